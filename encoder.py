@@ -1,0 +1,135 @@
+"""The encoder that every method shares: it is the controlled variable of the comparison."""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree, Shaped
+
+from patches import GRID, PLACES, Patches, cut
+
+WIDTH, HIDDEN = 48, 64
+COORDINATES = np.mgrid[-1 : 1 : GRID * 1j, -1 : 1 : GRID * 1j].reshape(2, -1).T.astype(np.float32)
+Observations = Shaped[Array, "N ..."] | Patches
+
+
+class Linear(eqx.Module):
+    """A dense layer over the last axis. Stored (in, out), which spares XLA a transpose."""
+
+    weight: Float[Array, "inputs outputs"]
+    bias: Float[Array, " outputs"]
+
+    def __init__(self, inputs: int, outputs: int, *, key: PRNGKeyArray) -> None:
+        bound = inputs**-0.5
+        values = jax.random.uniform(key, (inputs + 1, outputs), minval=-bound, maxval=bound)
+        self.weight, self.bias = values[1:], values[0]
+
+    def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... outputs"]:
+        return x @ self.weight + self.bias
+
+
+class MLP(eqx.Module):
+    """Dense layers of the given sizes with SiLU between them."""
+
+    layers: list[Linear]
+
+    def __init__(self, *sizes: int, key: PRNGKeyArray) -> None:
+        keys = jax.random.split(key, len(sizes) - 1)
+        self.layers = [Linear(sizes[i], sizes[i + 1], key=k) for i, k in enumerate(keys)]
+
+    def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... outputs"]:
+        for layer in self.layers[:-1]:
+            x = jax.nn.silu(layer(x))
+        return self.layers[-1](x)
+
+
+def sum_rows(table: Float[Array, "V W"], rows: Int[Array, "N S"]) -> Float[Array, "N W"]:
+    """`table[rows].sum(1)`, which XLA's CPU back end runs several times faster as a loop."""
+    if jax.default_backend() != "cpu":
+        return table[rows].sum(1)
+    zero = jnp.zeros((len(rows), table.shape[1]))
+    return jax.lax.scan(lambda total, row: (total + table[row], None), zero, rows.T)[0]
+
+
+class Encoder(eqx.Module):
+    """Observations to latents in (−1, 1). A vector is treated as one patch, so it meets an MLP."""
+
+    first: Linear
+    second: Linear
+    position: Linear
+    head: MLP
+    # Statistics of the data, which no gradient reaches.
+    input_mean: Float[Array, " ..."]
+    input_scale: Float[Array, " ..."]
+    feature_mean: Float[Array, " W"]
+    feature_variance: Float[Array, " W"]
+
+    def __init__(
+        self,
+        mean: Float[Array, " ..."],
+        scale: Float[Array, " ..."],
+        latent_dim: int,
+        *,
+        key: PRNGKeyArray,
+    ) -> None:
+        keys = jax.random.split(key, 4)
+        inputs = cut(mean[None]).shape[-1] if mean.ndim == 3 else len(mean)
+        self.first = Linear(inputs, WIDTH, key=keys[0])
+        self.second = Linear(WIDTH, WIDTH, key=keys[1])
+        self.position = Linear(2, 2 * WIDTH, key=keys[2])
+        self.head = MLP(WIDTH, HIDDEN, latent_dim, key=keys[3])
+        self.input_mean, self.input_scale = mean, scale
+        self.feature_mean, self.feature_variance = jnp.zeros(WIDTH), jnp.ones(WIDTH)
+
+    def embed(
+        self, patches: Shaped[Array, "... P"], places: Int[Array, " ..."]
+    ) -> Float[Array, "... W"]:
+        """Features of each patch, modulated by its place in the grid."""
+        mean, scale = jax.lax.stop_gradient((cut(self.input_mean[None])[0], self.input_scale))
+        gain, shift = jnp.split(self.position(jnp.asarray(COORDINATES)[places]), 2, axis=-1)
+        hidden = jax.nn.silu(self.first((patches - mean[places]) / scale)) * (1 + gain)
+        return jax.nn.silu(self.second(hidden) + shift)
+
+    def features(self, x: Observations) -> Float[Array, "N W"]:
+        """The mean over an image's patches. Indexed patches give the same value with less work."""
+        if isinstance(x, Patches):
+            if len(x.table) <= x.rows.size:
+                table = self.embed(x.table, x.places)
+                background = table[:PLACES]
+                change = sum_rows(table - background[x.places], x.rows)
+            else:
+                background, places = (
+                    self.embed(x.table[:PLACES], x.places[:PLACES]),
+                    x.places[x.rows],
+                )
+                change = (self.embed(x.table[x.rows], places) - background[places]).sum(1)
+            return background.mean(0) + change / PLACES
+        if x.ndim == 4:
+            return self.embed(cut(x), jnp.arange(PLACES)).mean(1)
+        mean, scale = jax.lax.stop_gradient((self.input_mean, self.input_scale))
+        return jax.nn.silu(self.second(jax.nn.silu(self.first((x - mean) / scale))))
+
+    def __call__(self, x: Observations, *, training: bool = False) -> Float[Array, "N K"]:
+        """Training standardises the features over the batch; otherwise the statistics are fixed."""
+        features = self.features(x)
+        mean, variance = self.feature_mean, self.feature_variance
+        if training:
+            mean, variance = features.mean(0), features.var(0)
+        return jnp.tanh(self.head((features - mean) * jax.lax.rsqrt(variance + 1e-8)))
+
+    def standardise(
+        self, values: Float[Array, "N D"], columns: Int[Array, " D"]
+    ) -> Float[Array, "N D"]:
+        """Some entries of flattened observations, on the scale at which the encoder sees them."""
+        scale = jnp.broadcast_to(self.input_scale, self.input_mean.shape).ravel()[columns]
+        return jax.lax.stop_gradient((values - self.input_mean.ravel()[columns]) / scale)
+
+    def calibrated(self, features: Float[Array, "N W"]) -> "Encoder":
+        """A copy whose fixed statistics are those of a sample of training features."""
+        statistics = features.mean(0), features.var(0)
+        return eqx.tree_at(lambda e: (e.feature_mean, e.feature_variance), self, statistics)
+
+
+def weights_only(model: PyTree) -> PyTree:
+    """True at the weight matrix of every dense layer: what weight decay applies to."""
+    return jax.tree_util.tree_map_with_path(lambda path, _: str(path[-1]) == ".weight", model)

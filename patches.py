@@ -1,0 +1,62 @@
+"""Images as an 8×8 grid of patches, and a lossless index of the patches that a dataset holds.
+
+In most simulated worlds nearly every patch equals the background, and the rest repeat. The
+encoder treats each patch alone, so with the index it can skip that repeated work and still
+give the same output.
+"""
+
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from jaxtyping import Array, Int, UInt8
+
+GRID = 8
+PLACES = GRID * GRID
+MAX_INDEX_BYTES = 64 * 2**20
+Images = TypeVar("Images", np.ndarray, Array)
+
+
+class Patches(NamedTuple):
+    """Frames, as their differences from a background. Rows 0–63 of the table are the background."""
+
+    table: UInt8[Array, "V P"]  # each distinct patch, once for each place where it occurs
+    places: Int[Array, " V"]
+    rows: Int[Array, "N S"]  # the table rows of each frame, padded with 0
+
+
+def cut(images: Images) -> Images:
+    """(N, H, W, C) to (N, 64, P), padded with zeros where the grid does not divide the image."""
+    n, height, width, channels = images.shape
+    if height % GRID or width % GRID:
+        padding = ((0, 0), (0, -height % GRID), (0, -width % GRID), (0, 0))
+        images = images.__array_namespace__().pad(images, padding)
+    tall, wide = images.shape[1] // GRID, images.shape[2] // GRID
+    tiles = images.reshape(n, GRID, tall, GRID, wide * channels).swapaxes(2, 3)
+    return tiles.reshape(n, PLACES, tall * wide * channels)
+
+
+def index(frames: UInt8[np.ndarray, "N H W C"]) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """The fields of `Patches`, or None where patches vary too much for an index to pay."""
+    sample = cut(frames[:: max(1, len(frames) // 128)])
+    background = np.sort(sample, axis=0)[len(sample) // 2]
+    size = background.shape[1]
+
+    def entries(places: np.ndarray, patches: np.ndarray) -> list[bytes]:
+        return np.c_[places.astype(np.uint8), patches].view(f"V{size + 1}").ravel().tolist()
+
+    seen = {entry: row for row, entry in enumerate(entries(np.arange(PLACES), background))}
+    rows, slots = np.zeros((len(frames), PLACES), np.int32), 1
+    at_once = max(1, 2**22 // (PLACES * size))
+    for start in range(0, len(frames), at_once):
+        patches = cut(frames[start : start + at_once])
+        changed = (patches != background).any(-1)
+        frame, place = np.nonzero(changed)
+        slot = changed.cumsum(1)[frame, place] - 1
+        found = entries(place, patches[frame, place])
+        rows[start + frame, slot] = [seen.setdefault(entry, len(seen)) for entry in found]
+        slots = max(slots, int(changed.sum(1).max()))
+        crowded = slots > PLACES // 2 and len(seen) > 8192
+        if crowded or len(seen) * (size + 128) > MAX_INDEX_BYTES:  # 128: a dictionary entry
+            return None
+    table = np.frombuffer(b"".join(seen), np.uint8).reshape(-1, size + 1)
+    return table[:, 1:], table[:, 0].astype(np.int32), rows[:, :slots].copy()
