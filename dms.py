@@ -1,0 +1,221 @@
+"""Disentanglement via Mechanism Sparsity (DMS).
+
+Lachapelle et al., "Disentanglement via Mechanism Sparsity Regularization: A New Principle for
+Nonlinear ICA", 2022. docs/dms.md gives the equations and where this file departs from them.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+from tyro.conf import OmitArgPrefixes
+
+import common
+from common import MLP, Batch, Data, Encoder, Losses, State
+
+Scalar = Float[Array, ""]
+Latents = Float[Array, "B K"]
+
+
+@dataclass(frozen=True)
+class Args:
+    env: common.EnvName | None = None
+    """the environment to collect from; taxi if there is no --data"""
+    data: str | None = None
+    """your own transitions: an .npz, or a local Minari dataset's folder or id"""
+    noop: int | None = None
+    """which action in --data does nothing"""
+    read: OmitArgPrefixes[common.ReadOptions] = common.ReadOptions()
+    transitions: int | None = None
+    """how many to use; None is 50,000 from --env and all of --data"""
+    noise: float = 0.0
+    """standard deviation of pixel noise in --env, where white is 1"""
+    policy: common.Policy = "uniform"
+    """the policy that collects from --env"""
+    seed: int = 0
+    """seeds the collected data, the initial weights and the batches"""
+    num_seeds: int = 1
+    """train this many seeds together, from --seed upward"""
+    max_memory: float | None = None
+    """gigabytes for seeds that train together; None is half of what is free"""
+    out: Path | None = None
+    """the run folder; None is runs/<script>/<env or data>-seed<N>"""
+    resume: bool = False
+    """continue the run in --out, or else the newest one with these settings"""
+    figures: bool = True
+    """draw the figures at the end"""
+    steps: int = 4000
+    """updates; 0 saves and scores the untrained encoder"""
+    batch_size: int = 128
+    """transitions in each update"""
+    latent_dim: int = 12
+    """number of latents, K"""
+    weight_decay: float = 0.1
+    """decoupled weight decay of dense layers"""
+    learning_rate: float = 1e-2
+    """Adam's peak step size, between a warm-up and a cosine decay"""
+    kl_weight: float = 10.0
+    """β, the weight of the KL terms and the sparsity penalty against the reconstruction"""
+    state_weight: float = 0.01
+    """α_z, the penalty in nats for each expected edge from a latent"""
+    action_weight: float = 0.01
+    """α_a, the penalty in nats for each expected edge from an action"""
+
+
+DECODED = 768  # values of each frame that one update reconstructs
+
+
+class Gaussian(NamedTuple):
+    mean: Float[Array, "..."]
+    log_variance: Float[Array, "..."]
+
+
+class Decoder(eqx.Module):
+    hidden: MLP
+    weight: Float[Array, "values 32"]  # a row for each value of a frame, so that some can be picked
+    bias: Float[Array, " values"]
+    log_variance: Scalar
+
+    def __call__(self, z: Float[Array, "N K"], columns: Int[Array, " D"]) -> Gaussian:
+        mean = jax.nn.silu(self.hidden(z)) @ self.weight[columns].T + self.bias[columns]
+        return Gaussian(mean, self.log_variance)
+
+
+class Model(eqx.Module):
+    encoder: Encoder
+    posterior_log_variance: Float[Array, " K"]
+    decoder: Decoder
+    first_prior: Gaussian
+    mechanisms: MLP  # K networks, stacked
+    edge_logits: Float[Array, "K parents"]  # each latent's parents: K latents, then A actions
+
+
+def negative_log_likelihood(p: Gaussian, x: Float[Array, "N D"]) -> Scalar:
+    """Of one value, on average."""
+    return (
+        jnp.mean((x - p.mean) ** 2) / jnp.exp(p.log_variance) + p.log_variance + jnp.log(2 * jnp.pi)
+    ) / 2
+
+
+def kl_divergence(q: Gaussian, p: Gaussian) -> Scalar:
+    """KL(q ‖ p), summed over latents and averaged over the batch."""
+    log_ratio = q.log_variance - p.log_variance
+    terms = jnp.exp(log_ratio) + (q.mean - p.mean) ** 2 * jnp.exp(-p.log_variance) - log_ratio - 1
+    return terms.sum(-1).mean() / 2
+
+
+def sample_masks(
+    logits: Float[Array, "K parents"], size: int, key: PRNGKeyArray
+) -> Float[Array, "K B parents"]:
+    """Straight-through Gumbel-sigmoid: Bernoulli(σ(logit)) values, with a soft gradient."""
+    u = jax.random.uniform(key, (len(logits), size, logits.shape[1]), minval=1e-7)
+    odds = jnp.exp(logits[:, None]) * u
+    soft = odds / (odds + 1 - u)  # σ(logit + log u − log(1 − u))
+    return (soft > 0.5) + (soft - jax.lax.stop_gradient(soft))
+
+
+def transition_prior(
+    mechanisms: MLP, parents: Float[Array, "B parents"], masks: Float[Array, "K B parents"]
+) -> Gaussian:
+    """p(z′ᵢ | z, a): each latent's own network sees only the parents that its mask lets through."""
+    outputs = jax.vmap(lambda network, mask: network(parents * mask))(mechanisms, masks)
+    return Gaussian(outputs[..., 0].T, outputs[..., 1].T)
+
+
+def expected_edges(logits: Float[Array, "K parents"]) -> Scalar:
+    return jax.nn.sigmoid(logits).sum()
+
+
+def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Scalar, Losses]:
+    noise_key, mask_key, column_key = jax.random.split(key, 3)
+    size, k = len(batch.actions), args.latent_dim
+    mean, log_variance = model.encoder(batch.frames, training=True), model.posterior_log_variance
+    z = mean + jnp.exp(log_variance / 2) * jax.random.normal(noise_key, mean.shape)
+
+    # A large frame's likelihood is estimated, without bias, from a random sample of its values.
+    values = len(model.decoder.bias)
+    columns = (
+        jnp.arange(values)
+        if values <= DECODED
+        else jax.random.bits(column_key, (DECODED,)) % values
+    )
+    target = model.encoder.standardise(batch.values(columns), columns)
+
+    parents = jnp.hstack([z[:size], jax.nn.one_hot(batch.actions, batch.num_actions)])
+    prior = transition_prior(
+        model.mechanisms, parents, sample_masks(model.edge_logits, size, mask_key)
+    )
+    terms = {
+        "reconstruction": 2 * values * negative_log_likelihood(model.decoder(z, columns), target),
+        "first_kl": kl_divergence(Gaussian(mean[:size], log_variance), model.first_prior),
+        "transition_kl": kl_divergence(Gaussian(mean[size:], log_variance), prior),
+        "state_edges": expected_edges(model.edge_logits[:, :k]),
+        "action_edges": expected_edges(model.edge_logits[:, k:]),
+    }
+    total = terms["reconstruction"] + args.kl_weight * (
+        terms["first_kl"]
+        + terms["transition_kl"]
+        + args.state_weight * terms["state_edges"]
+        + args.action_weight * terms["action_edges"]
+    )
+    return total, {**terms, "total": total}
+
+
+def optimiser(args: Args) -> optax.GradientTransformation:
+    rate = optax.warmup_cosine_decay_schedule(
+        0, args.learning_rate, args.steps // 20, max(args.steps, 1)
+    )
+    adam = optax.chain(optax.clip_by_global_norm(5.0), optax.scale_by_adam(eps=1e-12))
+    decay = optax.add_decayed_weights(args.weight_decay, common.weights_only)
+    return optax.chain(optax.flatten(adam), decay, optax.scale_by_learning_rate(rate))
+
+
+def init(key: PRNGKeyArray, data: Data, args: Args) -> State:
+    train_key, encoder_key, *keys = jax.random.split(key, 5)
+    k, a, values = args.latent_dim, data.num_actions, data.mean.size
+    weight = jax.random.uniform(keys[0], (values, 32), minval=-0.01, maxval=0.01)
+    model = Model(
+        encoder=Encoder(data.mean, data.scale, k, key=encoder_key),
+        posterior_log_variance=jnp.full(k, -5.0, "float32"),
+        decoder=Decoder(MLP(k, 128, 32, key=keys[1]), weight, jnp.zeros(values), jnp.zeros(())),
+        first_prior=Gaussian(jnp.zeros(k), jnp.zeros(k)),
+        mechanisms=jax.vmap(lambda key: MLP(k + a, 24, 24, 2, key=key))(
+            jax.random.split(keys[2], k)
+        ),
+        edge_logits=jnp.full((k, k + a), 5.0, "float32"),
+    )
+    return State(
+        model, optimiser(args).init(eqx.filter(model, eqx.is_array)), train_key, jnp.int32(0)
+    )
+
+
+@eqx.filter_jit
+@eqx.filter_vmap  # over seeds
+def train_chunk(state: State, data: Data, args: Args, steps: int) -> tuple[State, Losses]:
+    def update(state: State, _: None) -> tuple[State, Losses]:
+        key, batch_key, loss_key = jax.random.split(state.key, 3)
+        batch = data.sample(batch_key, args.batch_size, state.step)
+        grads, losses = jax.grad(loss, has_aux=True)(state.model, batch, args, loss_key)
+        updates, optimiser_state = optimiser(args).update(grads, state.optimiser, state.model)
+        return State(
+            eqx.apply_updates(state.model, updates), optimiser_state, key, state.step + 1
+        ), losses
+
+    return jax.lax.scan(update, state, length=steps)
+
+
+def main(args: Args) -> None:
+    for run in common.start(args, __file__, init):
+        while run.training:
+            run.log(*train_chunk(run.state, run.data, run.args, run.chunk))
+        run.draw_graphs(jax.nn.sigmoid(run.state.model.edge_logits))
+        run.finish(loss)
+
+
+if __name__ == "__main__":
+    common.command(main, Args)
