@@ -1,0 +1,245 @@
+"""Sparse ACF: ACF with three terms that ask for the sparse effects that it assumes.
+
+This method is this project's, not the ACF paper's. docs/acf_sparse.md gives the equations.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+from tyro.conf import OmitArgPrefixes
+
+import common
+from common import MLP, Batch, Data, Encoder, Losses, State
+
+Scalar = Float[Array, ""]
+Latents = Float[Array, "B K"]
+Actions = Int[Array, " B"]
+PerAction = Float[Array, "B A"]
+
+
+@dataclass(frozen=True)
+class Args:
+    env: common.EnvName | None = None
+    """the environment to collect from; taxi if there is no --data"""
+    data: str | None = None
+    """your own transitions: an .npz, or a local Minari dataset's folder or id"""
+    noop: int | None = None
+    """which action in --data does nothing"""
+    read: OmitArgPrefixes[common.ReadOptions] = common.ReadOptions()
+    transitions: int | None = None
+    """how many to use; None is 50,000 from --env and all of --data"""
+    noise: float = 0.0
+    """standard deviation of pixel noise in --env, where white is 1"""
+    policy: common.Policy = "uniform"
+    """the policy that collects from --env"""
+    seed: int = 0
+    """seeds the collected data, the initial weights and the batches"""
+    num_seeds: int = 1
+    """train this many seeds together, from --seed upward"""
+    max_memory: float | None = None
+    """gigabytes for seeds that train together; None is half of what is free"""
+    out: Path | None = None
+    """the run folder; None is runs/<script>/<env or data>-seed<N>"""
+    resume: bool = False
+    """continue the run in --out, or else the newest one with these settings"""
+    figures: bool = True
+    """draw the figures at the end"""
+    steps: int = 6000
+    """updates; 0 saves and scores the untrained encoder"""
+    batch_size: int = 128
+    """transitions in each update"""
+    latent_dim: int = 12
+    """number of latents, K"""
+    weight_decay: float = 0.1
+    """decoupled weight decay of dense layers"""
+    learning_rate: float = 1e-2
+    """Adam's peak step size, between a warm-up and a cosine decay"""
+    latent_noise: float = 0.05
+    """standard deviation of the noise added to latents in training"""
+    inverse_weight: float = 1.0
+    """weight of L_inv"""
+    forward_weight: float = 1.0
+    """weight of L_fwd"""
+    ratio_weight: float = 1.0
+    """weight of L_r"""
+    negatives: Literal["all", "noop"] = "all"
+    """L_r's negatives: every other action, as in the paper's text, or only the no-op"""
+    policy_correction: bool = True
+    """correct L_inv and L_r by the learned policy; off assumes a uniform one"""
+    sparsity_weight: float = 1.0
+    """weight of the penalty on how many latents each action moves"""
+    direction_weight: float = 1.5
+    """weight of the penalty on an action that moves a latent both up and down"""
+    cycle_weight: float = 0.4
+    """weight of the later reward for the same, which gives each value of a cycle its own level"""
+    levels_weight: float = 0.1
+    """weight of the penalty on nearly equal values of a latent that actions steer"""
+
+
+class Model(eqx.Module):
+    encoder: Encoder
+    energy: MLP
+    policy: MLP
+
+
+class Energy(NamedTuple):
+    """E(z′ᵢ, a, z) = bias − precision · (z′ᵢ − mean)² / 2, for every action a and latent i."""
+
+    mean: Float[Array, "B A K"]
+    precision: Float[Array, "B A K"]
+    bias: Float[Array, "B A K"]
+
+
+def energy_head(model: Model, z: Latents) -> Energy:
+    shift, log_precision, bias = model.energy(z).reshape(len(z), 3, -1, z.shape[1]).swapaxes(0, 1)
+    return Energy(z[:, None] + shift, 20 * jnp.exp(log_precision), bias)
+
+
+def summed_energy(energy: Energy, z_next: Latents) -> PerAction:
+    """Σᵢ E(z′ᵢ, a, z) for every action a."""
+    return (energy.bias - energy.precision * (z_next[:, None] - energy.mean) ** 2 / 2).sum(-1)
+
+
+def pairwise_energy(energy: Energy, actions: Actions, z_next: Latents) -> Float[Array, "B B"]:
+    """Σᵢ E(zʲᵢ, a, z) for every candidate j in the batch, less a constant in each row.
+
+    The energy is linear in (z′ᵢ², z′ᵢ), so all B² pairs cost one matrix product.
+    """
+    mean, precision, _ = (part[jnp.arange(len(actions)), actions] for part in energy)
+    return jnp.hstack([-precision / 2, precision * mean]) @ jnp.hstack([z_next**2, z_next]).T
+
+
+def cross_entropy(logits: Float[Array, "B N"], labels: Int[Array, " B"]) -> Scalar:
+    return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
+
+
+def inverse_loss(energies: PerAction, log_policy: PerAction, actions: Actions) -> Scalar:
+    """Equation 1: which action led from z to z′?"""
+    return cross_entropy(energies + log_policy, actions)
+
+
+def forward_loss(pairs: Float[Array, "B B"]) -> Scalar:
+    """Equation 2, InfoNCE: which z′ in the batch followed (z, a)?"""
+    return cross_entropy(pairs, jnp.arange(len(pairs)))
+
+
+def ratio_loss(
+    energies: PerAction, log_policy: PerAction, actions: Actions, noop: int, negatives: str
+) -> Scalar:
+    """L_r: one binary classifier for each action b but the no-op, with logit log r_b + ζ_b."""
+    log_ratio = energies - energies[:, noop, None]
+    zeta = log_policy - log_policy[:, noop, None]
+    classes = jnp.arange(energies.shape[1])
+    positive = actions[:, None] == classes
+    negative = ~positive if negatives == "all" else actions[:, None] == noop
+    errors = optax.sigmoid_binary_cross_entropy(log_ratio + zeta, positive)
+    return (errors * (positive | negative) * (classes != noop)).sum(1).mean()
+
+
+def sparsity_loss(change: Latents, averages: Float[Array, "A B"]) -> Scalar:
+    """A group lasso: Σᵢ of the root-mean-square change of latent i, averaged over actions."""
+    return (jnp.sqrt(averages @ change**2 + 1e-5) - 1e-5**0.5).sum(1).mean()
+
+
+def direction_loss(change: Latents, averages: Float[Array, "A B"]) -> Scalar:
+    """E|Δᵢ| − |E Δᵢ| under each action: zero if the action only ever moves latent i one way."""
+    return (averages @ jnp.sqrt(change**2 + 1e-6) - jnp.abs(averages @ change)).sum(1).mean()
+
+
+def levels_loss(z: Latents, change: Latents, averages: Float[Array, "A B"]) -> Scalar:
+    """A soft count of the steered latents in which two unrelated frames differ."""
+    steered = jnp.abs(averages @ change).sum(0) > 0.02  # actions move it some way on average
+    z = jnp.where(jnp.abs(z) > 0.9, jax.lax.stop_gradient(z), z)  # or tanh would merge the ends
+    gaps = jnp.stack([z - jnp.roll(z, shift, axis=0) for shift in range(1, 5)])
+    return (steered * (1 - jnp.exp(-((gaps / 0.025) ** 2) / 2))).sum(-1).mean()
+
+
+def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Scalar, Losses]:
+    assert batch.noop is not None
+    clean = model.encoder(batch.frames, training=True)
+    z, z_next = jnp.split(clean + args.latent_noise * jax.random.normal(key, clean.shape), 2)
+    energy = energy_head(model, z)
+    energies = summed_energy(energy, z_next)
+    # π(a|z) learns from its own loss alone, and that loss does not reach the encoder.
+    policy_logits = model.policy(jax.lax.stop_gradient(z))
+    log_policy = args.policy_correction * jax.lax.stop_gradient(jax.nn.log_softmax(policy_logits))
+    change = clean[len(z) :] - clean[: len(z)]
+    taken = jax.nn.one_hot(batch.actions, batch.num_actions, axis=0)
+    averages = taken / jnp.maximum(taken.sum(1, keepdims=True), 1)  # row a: the mean under action a
+    # ACF finds the factors first. The terms then separate them, turn cycles, and last of all tidy.
+    progress = batch.step / max(args.steps, 1)
+    ramp = jnp.clip((progress - 0.15) / 0.25, 0, 1)
+    direction_weight = jnp.where(progress < 0.45, args.direction_weight, -args.cycle_weight)
+    terms = {
+        "inverse": inverse_loss(energies, log_policy, batch.actions),
+        "forward": forward_loss(pairwise_energy(energy, batch.actions, z_next)),
+        "ratio": ratio_loss(energies, log_policy, batch.actions, batch.noop, args.negatives),
+        "policy": cross_entropy(policy_logits, batch.actions),
+        "sparsity": sparsity_loss(change, averages),
+        "direction": direction_loss(change, averages),
+        "levels": levels_loss(clean[: len(z)], change, averages),
+    }
+    total = (
+        args.inverse_weight * terms["inverse"]
+        + args.forward_weight * terms["forward"]
+        + args.ratio_weight * terms["ratio"]
+        + terms["policy"]
+        + ramp * args.sparsity_weight * terms["sparsity"]
+        + ramp * direction_weight * terms["direction"]
+        + (progress > 0.65) * args.levels_weight * terms["levels"]
+    )
+    return total, {**terms, "total": total}
+
+
+def optimiser(args: Args) -> optax.GradientTransformation:
+    rate = optax.warmup_cosine_decay_schedule(
+        0, args.learning_rate, args.steps // 20, max(args.steps, 1)
+    )
+    adam = optax.chain(optax.clip_by_global_norm(5.0), optax.scale_by_adam(eps=1e-12))
+    decay = optax.add_decayed_weights(args.weight_decay, common.weights_only)
+    return optax.chain(optax.flatten(adam), decay, optax.scale_by_learning_rate(rate))
+
+
+def init(key: PRNGKeyArray, data: Data, args: Args) -> State:
+    train_key, encoder_key, *keys = jax.random.split(key, 4)
+    k, a = args.latent_dim, data.num_actions
+    model = Model(
+        encoder=Encoder(data.mean, data.scale, k, key=encoder_key),
+        energy=MLP(k, 64, 64, 3 * a * k, key=keys[0]),
+        policy=MLP(k, 32, a, key=keys[1]),
+    )
+    return State(
+        model, optimiser(args).init(eqx.filter(model, eqx.is_array)), train_key, jnp.int32(0)
+    )
+
+
+@eqx.filter_jit
+@eqx.filter_vmap  # over seeds
+def train_chunk(state: State, data: Data, args: Args, steps: int) -> tuple[State, Losses]:
+    def update(state: State, _: None) -> tuple[State, Losses]:
+        key, batch_key, loss_key = jax.random.split(state.key, 3)
+        batch = data.sample(batch_key, args.batch_size, state.step)
+        grads, losses = jax.grad(loss, has_aux=True)(state.model, batch, args, loss_key)
+        updates, optimiser_state = optimiser(args).update(grads, state.optimiser, state.model)
+        return State(
+            eqx.apply_updates(state.model, updates), optimiser_state, key, state.step + 1
+        ), losses
+
+    return jax.lax.scan(update, state, length=steps)
+
+
+def main(args: Args) -> None:
+    for run in common.start(args, __file__, init, needs_noop=True):
+        while run.training:
+            run.log(*train_chunk(run.state, run.data, run.args, run.chunk))
+        run.finish(loss)
+
+
+if __name__ == "__main__":
+    common.command(main, Args)
