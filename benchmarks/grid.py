@@ -1,0 +1,115 @@
+"""Which cells each table is made of."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from benchmarks.cells import RESULTS, TRUE_FACTORS, Cell, Row
+from envs import ENV_NAMES
+
+
+@dataclasses.dataclass(frozen=True)
+class Grid:
+    rows: tuple[Row, ...]
+    envs: tuple[str, ...]
+    seeds: tuple[int, ...]
+    results: Path = RESULTS
+
+    def at(self, row: Row, env: str) -> list[Cell]:
+        if row.flags.get("latent_dim") == "factors":
+            row = dataclasses.replace(row, flags=row.flags | {"latent_dim": FACTORS[env]})
+        return [Cell(row, env, seed, self.results) for seed in self.seeds]
+
+    def cells(self) -> list[Cell]:
+        return [cell for row in self.rows for env in self.envs for cell in self.at(row, env)]
+
+
+FACTORS = {"taxi": 6, "fourrooms-ball": 4}
+ACF = Row("acf", "ACF", "acf")
+SPARSE = Row("acf_sparse", "Sparse ACF (ours)", "acf_sparse")
+GCL, DMS, MSA = (Row(name, name.upper(), name) for name in ("gcl", "dms", "msa"))
+ACF_LONG = Row("acf-long", "ACF, same wall time as ours", "acf", {"steps": 6500})
+UNTRAINED = Row("untrained", "Untrained encoder", "acf", {"steps": 0})
+TRUE = Row(TRUE_FACTORS, "True factors", "acf", {"steps": 0})
+SEEDS = (0, 1, 2, 3, 4)
+
+TABLE = Grid((SPARSE, ACF, GCL, DMS, MSA, UNTRAINED, TRUE), ENV_NAMES, SEEDS)
+EQUAL_TIME = Grid((ACF_LONG,), ("taxi", "doorkey"), SEEDS)
+MSA_EQUAL = Row("msa-equal-weights", "MSA, `--inverse-weight 1`", "msa", {"inverse_weight": 1.0})
+MSA_WEIGHTS = Grid((MSA, MSA_EQUAL), ENV_NAMES, SEEDS)
+HELD_OUT = Grid((SPARSE, ACF, UNTRAINED), ("crane",), SEEDS)
+ABLATIONS = Grid(
+    (
+        ACF,
+        Row("acf-no-inverse", "without L_inv", "acf", {"inverse_weight": 0.0}),
+        Row("acf-no-forward", "without L_fwd", "acf", {"forward_weight": 0.0}),
+        Row("acf-no-ratio", "without L_r", "acf", {"ratio_weight": 0.0}),
+        Row("acf-noop-negatives", "no-op negatives", "acf", {"negatives": "noop"}),
+        Row("acf-few-latents", "as many latents as factors", "acf", {"latent_dim": "factors"}),
+        Row("acf-noise", "image noise 0.05", "acf", {"noise": 0.05}),
+        Row("acf-skewed", "skewed policy, corrected", "acf", {"policy": "skewed"}),
+        Row(
+            "acf-skewed-uncorrected",
+            "skewed policy, uncorrected",
+            "acf",
+            {"policy": "skewed", "policy_correction": False},
+        ),
+    ),
+    ("taxi", "fourrooms-ball"),
+    SEEDS[:3],
+)
+
+
+def without(*terms: str) -> Row:
+    flags = {f"{term}_weight": 0.0 for term in terms}
+    return Row(f"acf_sparse-no-{terms[0]}", f"without {' or '.join(terms)}", "acf_sparse", flags)
+
+
+PARTS = Grid(
+    (
+        SPARSE,
+        # With nothing to pay for a move, the cycle reward would go to any latent that jitters.
+        without("sparsity", "cycle"),
+        without("direction"),
+        without("cycle"),
+        without("levels"),
+    ),
+    ("taxi", "doorkey", "fourrooms-ball"),
+    SEEDS[:3],
+)
+
+
+def search(method: str, names: str, *settings: tuple[Any, ...]) -> Grid:
+    flags = [dict(zip(names.split(), values, strict=True)) for values in settings]
+    labels = [" ".join(f"--{k.replace('_', '-')} {v}" for k, v in f.items()) for f in flags]
+    rows = (
+        Row(f"search/{method}-{n + 1}", f"`{labels[n]}`", method, f) for n, f in enumerate(flags)
+    )
+    return Grid(tuple(rows), ("taxi", "doorkey"), (100, 101))
+
+
+SEARCHES = {
+    "acf": search(
+        "acf",
+        "learning_rate latent_noise",
+        (0.01, 0.05), (0.003, 0.05), (0.02, 0.05), (0.01, 0.1), (0.01, 0.025),
+    ),
+    "dms": search(
+        "dms",
+        "learning_rate kl_weight state_weight action_weight",
+        (0.01, 1.0, 0.03, 0.03), (0.01, 10.0, 0.01, 0.01), (0.01, 10.0, 0.1, 0.1),
+        (0.003, 10.0, 0.03, 0.03), (0.01, 100.0, 0.03, 0.03),
+    ),
+    "gcl": search(
+        "gcl",
+        "learning_rate latent_noise basis",
+        (0.01, 0.05, "quadratic"), (0.003, 0.05, "quadratic"), (0.01, 0.1, "quadratic"),
+        (0.01, 0.05, "bumps"), (0.01, 0.1, "bumps"),
+    ),
+    "msa": search(
+        "msa",
+        "learning_rate latent_noise threshold smoothness_weight inverse_weight",
+        (0.01, 0.05, 0.5, 1.0, 1.0), (0.003, 0.05, 0.5, 1.0, 1.0), (0.01, 0.1, 1.0, 1.0, 30.0),
+        (0.01, 0.0, 0.01, 10.0, 1.0), (0.01, 0.1, 1.0, 1.0, 1.0),
+    ),
+}  # fmt: skip

@@ -1,0 +1,73 @@
+"""The pictures in the README and the docs. It trains any run that it needs and cannot find."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import jax
+import numpy as np
+from matplotlib.figure import Figure
+
+import envs
+import plots
+import report
+from benchmarks import cells, crane, render
+from benchmarks.cells import Cell, Row
+from benchmarks.fingerprint import ROOT
+from benchmarks.grid import ACF, DMS, SPARSE, TABLE
+from checkpoints import METRICS, STATE, read_encoder
+from dataset import HELD_OUT
+from errors import command
+
+
+@dataclass(frozen=True)
+class Args:
+    out: Path = ROOT / "docs" / "images"
+    """the folder for the pictures"""
+
+
+def median_run(row: Row) -> Cell:
+    seeds = TABLE.at(row, "taxi")
+    cell = seeds[np.argsort(render.values(seeds, "mean_diagonal"))[len(seeds) // 2]]
+    if not (cell.folder / METRICS).exists():
+        cells.train(cell)
+    return cell
+
+
+def draw_comparison(figure: Figure) -> None:
+    halves = figure.subfigures(1, 2, squeeze=False, wspace=0.04)[0]
+    for row, half in zip((ACF, SPARSE), halves, strict=True):
+        cell = median_run(row)
+        data = envs.collect(cell.env, HELD_OUT, cell.seed, held_out=True)
+        metrics, latents = report.measure(read_encoder(cell.folder), data)
+        order, labels = plots.latent_order(0, metrics)  # only the matched latents
+        half.suptitle(f"{row.label} on Taxi, median seed ({cell.seed})", weight="bold")
+        top, bottom = half.subfigures(2, 1, squeeze=False, height_ratios=(1.15, 1))[:, 0]
+        plots.draw_r2(top, metrics)
+        plots.draw_traversals(bottom, data.frames, data.source, latents, order, labels)
+
+
+def draw_worlds(figure: Figure) -> None:
+    worlds = {name: envs.make(name) for name in envs.ENV_NAMES} | {"crane": crane.ENV}
+    for axes, (name, env) in zip(
+        figure.subplots(1, 5, width_ratios=(1, 1, 1, 1, 44 / 30)), worlds.items(), strict=True
+    ):
+        axes.imshow(envs.collect(env, 1, seed=2).frames[0], interpolation="none")
+        axes.set_title(name)
+        axes.axis("off")
+
+
+def main(args: Args) -> None:
+    plots.save(args.out / "comparison", (10.5, 8), draw_comparison)
+    plots.save(args.out / "worlds", (8, 1.8), draw_worlds)
+    dms = median_run(DMS)
+    edges = np.asarray(jax.nn.sigmoid(np.load(dms.folder / STATE)["model.edge_logits"]))
+    report.draw_graph(args.out, edges, envs.make(dms.env).action_names)
+    for name in ("comparison", "worlds", "graph"):  # the docs show only the PNG
+        (args.out / f"{name}.pdf").unlink()
+
+
+if __name__ == "__main__":
+    command(main, Args)

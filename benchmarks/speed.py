@@ -1,0 +1,389 @@
+"""Speed beside PyTorch and Gymnasium MiniGrid, and the time and memory of whole runs.
+
+Needs `torch` and `minigrid`. It measures on a GPU where JAX has one. Use an idle machine.
+"""
+
+# PyTorch is large and only this benchmark needs it, so it may be absent.
+# pyright: reportMissingImports=false
+
+import importlib.metadata
+import json
+import os
+import platform
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import acf
+import batches
+import common
+import envs
+import runs
+from benchmarks import render
+from benchmarks.cells import RESULTS, usable_cores
+from benchmarks.measure import measure, timed_run
+from errors import command
+from files import write_json
+
+Part = Literal["updates", "frames", "runs", "scaling", "memory"]
+METHODS = ("acf", "acf_sparse", "gcl", "dms", "msa")
+PUBLISHED = RESULTS / "speed.json"
+Results = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Args:
+    out: Path = PUBLISHED
+    """the JSON to write; the default also updates the docs"""
+    parts: tuple[Part, ...] = get_args(Part)
+    """what to measure; other parts already in --out are kept"""
+    repeats: int = 9
+    """rounds of the side-by-side comparisons"""
+
+
+def race(contenders: dict[str, tuple[Callable[[], object], float]], repeats: int) -> Results:
+    """Units a second of each (function, units a call), in turns. The first call is set apart."""
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(1 + repeats):
+        for name, (call, _) in contenders.items():
+            time.sleep(0.2)  # lets the last contender's threads stop spinning
+            start = time.perf_counter()
+            call()
+            seconds[name].append(time.perf_counter() - start)
+    results = {}
+    for name, (first, *rest) in seconds.items():
+        rates = [contenders[name][1] / s for s in rest]
+        compile_seconds = max(0, first - statistics.median(rest))
+        results[name] = {
+            "median": statistics.median(rates),
+            "min": min(rates),
+            "max": max(rates),
+            "compile_seconds": compile_seconds,
+        }
+    return results
+
+
+def updates(repeats: int) -> Results:
+    import torch
+    from torch.utils.flop_counter import FlopCounterMode
+
+    from benchmarks import torch_acf
+
+    device, args = "cpu" if jax.default_backend() == "cpu" else "cuda", acf.Args()
+    torch.set_num_threads(len(usable_cores()))
+    transitions = envs.collect("taxi")
+    indexed, whole = batches.prepare(transitions), batches.prepare(transitions, indexed=False)
+    state = common.initial_state(acf.init, args, indexed, 0)
+
+    # The same weights, batch and noise must give the same loss.
+    rows, key = np.arange(args.batch_size), jax.random.key(0)
+    with jax.default_matmul_precision("highest"):
+        ours = float(
+            jax.jit(lambda d: acf.loss(state.model, d.batch(rows, state.step), args, key)[0])(
+                indexed
+            )
+        )
+    noise = args.latent_noise * jax.random.normal(key, (2 * args.batch_size, args.latent_dim))
+    batch = (
+        np.r_[transitions.source[rows], transitions.target[rows]],
+        transitions.actions[rows].astype(np.int64),
+        noise,
+    )
+    flops, losses = {}, {"jax": ours}
+    for name, data in (("indexed", indexed), ("whole", whole)):
+        with FlopCounterMode(display=False) as counter:  # counts matrix products only
+            theirs = torch_acf.Same(state.model, data)(*map(torch_acf.tensor, batch))
+            theirs.backward()
+        flops[name], losses[f"torch_{name}"] = counter.get_total_flops(), theirs.item()
+        np.testing.assert_allclose(theirs.item(), ours, rtol=1e-4)
+
+    def in_jax(
+        data: batches.Data, steps: int, **options: str
+    ) -> tuple[Callable[[], object], float]:
+        inputs = jax.device_put(
+            (jax.tree.map(lambda a: np.asarray(a)[None], state), batches.stack([data]))
+        )
+        chunk = jax.jit(acf.train_chunk, static_argnums=(2, 3), compiler_options=options)
+        return lambda: jax.block_until_ready(chunk(*inputs, args, steps)), steps
+
+    def in_torch(
+        kind: Any, data: batches.Data, steps: int, compiled: bool
+    ) -> tuple[Callable[[], object], float]:
+        train = torch_acf.trainer(kind(state.model, data), data, args, device, compiled)
+        return lambda: train(steps), steps
+
+    size = 2048 if device == "cpu" else 8192
+    matrix, product = jnp.ones((size, size)), jax.jit(jnp.matmul)
+    rates = race(
+        {
+            "jax": in_jax(indexed, 300),
+            "same_eager": in_torch(torch_acf.Same, indexed, 150, False),
+            "same_compiled": in_torch(torch_acf.Same, indexed, 150, True),
+            "jax_whole_images": in_jax(whole, 40),
+            "jax_whole_images_no_ynn": in_jax(whole, 40, xla_cpu_experimental_ynn_fusion_type=""),
+            "same_eager_whole_images": in_torch(torch_acf.Same, whole, 40, False),
+            "literal": in_torch(torch_acf.Literal, whole, 3, False),
+            "matrix_product_flops": (
+                lambda: [product(matrix, matrix).block_until_ready() for _ in range(4)],
+                8 * size**3,
+            ),
+        },
+        repeats,
+    )
+    rate = {name: result["median"] for name, result in rates.items()}
+    return {
+        "updates_per_second": rates,
+        "loss_on_the_same_weights": losses,
+        "flops_per_update": flops,
+        "speedup_over_literal_torch": rate["jax"] / rate["literal"],
+        "speedup_over_same_torch": rate["jax"] / max(rate["same_eager"], rate["same_compiled"]),
+        "share_of_matrix_product_flops": flops["indexed"]
+        * rate["jax"]
+        / rate["matrix_product_flops"],
+        "share_of_matrix_product_flops_whole_images": flops["whole"]
+        * rate["jax_whole_images"]
+        / rate["matrix_product_flops"],
+        "torch": importlib.metadata.version("torch"),
+    }
+
+
+def frames(repeats: int) -> Results:
+    import gymnasium
+    from minigrid.wrappers import RGBImgObsWrapper
+
+    env = RGBImgObsWrapper(gymnasium.make("MiniGrid-DoorKey-8x8-v0"), tile_size=8)
+    assert env.reset(seed=0)[0]["image"].shape == (64, 64, 3)
+
+    def in_gymnasium() -> None:
+        for action in np.random.default_rng(0).integers(7, size=1000):
+            if any(env.step(action)[2:4]):
+                env.reset()
+
+    rates = race(
+        {
+            "jax": (lambda: envs.collect("doorkey", 20_000), 25_000),
+            "minigrid": (in_gymnasium, 1000),
+        },
+        repeats,
+    )
+    return {
+        "frames_per_second": rates,
+        "speedup_over_minigrid": rates["jax"]["median"] / rates["minigrid"]["median"],
+    }
+
+
+def whole_runs(_: int) -> Results:
+    # DoorKey's larger frames matter only to collection, which all share, and to DMS's decoder.
+    pairs = [*((method, "taxi") for method in METHODS), ("acf", "doorkey"), ("dms", "doorkey")]
+    results = {f"{method} --env {env}": timed_run(method, ["--env", env]) for method, env in pairs}
+    taxi = results["acf --env taxi"]
+    return {
+        "runs": results,
+        "share_outside_training": 1 - taxi["training_seconds"] / taxi["seconds"],
+    }
+
+
+COLLECT = """
+import sys, time, envs
+envs.collect("taxi", 10)
+start = time.perf_counter()
+envs.collect("taxi", int(sys.argv[1]))
+print("#collection_seconds", time.perf_counter() - start)
+"""
+
+
+SCORE = """
+import acf, json
+acf.main(acf.Args(out="run"))
+print("#mean_diagonal", json.load(open("run/metrics.json"))["mean_diagonal"])
+"""
+
+
+def scaling(_: int) -> Results:
+    variants = ("--transitions 500000", "--batch-size 512", "--num-seeds 5")
+    results = {f"acf --env taxi {flags}": timed_run("acf", flags.split()) for flags in variants}
+    if jax.default_backend() != "cpu":  # for comparing scores with those under TF32, the default
+        precisions = {
+            p: measure("-c", SCORE, JAX_DEFAULT_MATMUL_PRECISION=p)
+            for p in ("tensorfloat32", "highest")
+        }
+    else:
+        precisions = None
+    collection = {str(n): measure("-c", COLLECT, n) for n in (50_000, 500_000)}
+    return {"scaling": results, "collection": collection, "matmul_precision": precisions}
+
+
+def memory(_: int) -> Results:
+    """A short run on a stream of noise, which no patch index can shrink."""
+    results, rng = {}, np.random.default_rng(0)
+    for count in (100_000, 1_000_000):
+        with tempfile.TemporaryDirectory() as folder:
+            images, file = (
+                rng.integers(256, size=(count, 24, 24, 3), dtype=np.uint8),
+                Path(folder, "data.npz"),
+            )
+            np.savez(
+                file,
+                observations=images,
+                actions=rng.integers(5, size=count),
+                terminals=np.arange(count) % 50 == 49,
+            )
+            run = measure("-m", "acf", "--data", file, "--noop", 0, "--steps", 20)
+            results[str(count)] = run | {"frame_gigabytes": images.nbytes / 1e9}
+    return {"memory": results}
+
+
+def blocks() -> dict[str, render.Table]:
+    r = json.loads(PUBLISHED.read_bytes())
+    labels = {
+        "jax": "`acf.py`",
+        "same_eager": "PyTorch, same model, eager",
+        "same_compiled": "PyTorch, same model, `torch.compile`",
+        "jax_whole_images": "`acf.py`, without the patch index",
+        "jax_whole_images_no_ynn": "`acf.py`, without the patch index or YNNPACK",
+        "same_eager_whole_images": "PyTorch, same model, eager, without the patch index",
+        "literal": "PyTorch, literal",
+    }
+    targets = {
+        "speedup_over_literal_torch": (
+            "updates a second, against literal PyTorch",
+            "{:.0f} ×",
+            "10 × or more",
+        ),
+        "speedup_over_same_torch": (
+            "against the same model in PyTorch",
+            "{:.2f} ×",
+            "1.5 × or more",
+        ),
+        "share_of_matrix_product_flops": (
+            "an update's FLOP/s, against a large matrix product's",
+            "{:.0%}",
+            "30% or more",
+        ),
+        "share_of_matrix_product_flops_whole_images": (
+            "the same, without the patch index",
+            "{:.0%}",
+            "30% or more",
+        ),
+        "speedup_over_minigrid": (
+            "DoorKey frames a second, against Gymnasium MiniGrid",
+            "{:.0f} ×",
+            "20 × or more",
+        ),
+        "share_outside_training": (
+            "share of a default Taxi run outside training",
+            "{:.0%}",
+            "25% or less",
+        ),
+    }
+
+    def spread(label: str, rate: Results) -> list[str]:
+        return [
+            label,
+            f"{rate['median']:,.1f}",
+            f"{rate['min']:,.1f}–{rate['max']:,.1f}",
+            f"{rate['compile_seconds']:.1f}",
+        ]
+
+    return {
+        "speed": [
+            ["", "measured", "target"],
+            *([label, form.format(r[k]), aim] for k, (label, form, aim) in targets.items()),
+        ],
+        "rates": [
+            ["", "median a second", "range", "compile (s)"],
+            *(
+                spread(f"updates: {label}", r["updates_per_second"][k])
+                for k, label in labels.items()
+            ),
+            spread("frames: `envs.collect`", r["frames_per_second"]["jax"]),
+            spread("frames: Gymnasium MiniGrid", r["frames_per_second"]["minigrid"]),
+        ],
+        "runs": [
+            ["command", "whole run (s)", "updates (s)", "peak memory (GB)"],
+            *(
+                [
+                    f"`{k}`",
+                    f"{v['seconds']:.0f}",
+                    f"{v['training_seconds']:.0f}",
+                    f"{v['gigabytes']:.1f}",
+                ]
+                for k, v in (r["runs"] | r["scaling"]).items()
+            ),
+        ],
+        "collection": [
+            [
+                "Taxi transitions",
+                "collection (s)",
+                "with imports and compilation (s)",
+                "peak memory (GB)",
+            ],
+            *(
+                [
+                    f"{int(k):,}",
+                    f"{v['collection_seconds']:.2f}",
+                    f"{v['seconds']:.0f}",
+                    f"{v['gigabytes']:.1f}",
+                ]
+                for k, v in r["collection"].items()
+            ),
+        ],
+        "memory": [
+            ["frames", "as uint8 (GB)", "peak memory (GB)", "twice the frames + 1.5 (GB)"],
+            *(
+                [
+                    f"{int(k):,}",
+                    f"{v['frame_gigabytes']:.2f}",
+                    f"{v['gigabytes']:.2f}",
+                    f"{2 * v['frame_gigabytes'] + 1.5:.2f}",
+                ]
+                for k, v in r["memory"].items()
+            ),
+        ],
+    }
+
+
+def main(args: Args) -> None:
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the GPU is shared
+    parts = {
+        "updates": updates,
+        "frames": frames,
+        "runs": whole_runs,
+        "scaling": scaling,
+        "memory": memory,
+    }
+    results = json.loads(args.out.read_bytes()) if args.out.exists() else {}
+    machine = {
+        "processor": platform.machine(),
+        "cores": len(usable_cores()),
+        "device": jax.devices()[0].device_kind,
+    }
+    for part in args.parts:
+        print(f"measuring {part}")
+        found = parts[part](args.repeats)
+        print(json.dumps(found, indent=1))
+        results |= found | {"machine": machine, "versions": runs.versions()}
+        write_json(args.out, results)
+    if args.out.resolve() == PUBLISHED and {
+        "updates_per_second",
+        "frames_per_second",
+        "runs",
+        "scaling",
+        "memory",
+    } <= set(results):
+        render.publish(blocks())
+
+
+if __name__ == "__main__":
+    command(main, Args)
