@@ -219,7 +219,7 @@ def init(key: PRNGKeyArray, data: Data, args: Args) -> State:
     )
 
 
-@eqx.filter_jit
+@common.jit
 @eqx.filter_vmap  # over seeds
 def train_chunk(state: State, data: Data, args: Args, steps: int) -> tuple[State, Losses]:
     def update(state: State, _: None) -> tuple[State, Losses]:

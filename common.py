@@ -21,6 +21,7 @@ import runs
 import sources
 from batches import Batch, Data
 from checkpoints import ENCODER, STATE, load_encoder, load_tree, save_tree
+from compiling import compile_quickly, jit
 from dataset import Transitions
 from encoder import MLP, WIDTH, Encoder, weights_only
 from envs import EnvName, Policy
@@ -30,7 +31,7 @@ from transitions import ReadOptions
 
 __all__ = [
     "MLP", "Batch", "Data", "Encoder", "EnvName", "Losses", "Policy", "ReadOptions", "State",
-    "command", "load_encoder", "start", "weights_only",
+    "command", "jit", "load_encoder", "start", "weights_only",
 ]  # fmt: skip
 
 CHUNK = 500  # steps between checkpoints, at most
@@ -56,13 +57,6 @@ class Seed:
     state: State
     data: Data
     held_out: Transitions
-
-
-def compile_quickly(level: int) -> Callable:
-    """`jax.jit` for f(function, args, ...) that runs so little that optimising it is the cost."""
-    return functools.partial(
-        jax.jit, static_argnums=(0, 1), compiler_options={"xla_backend_optimization_level": level}
-    )
 
 
 @compile_quickly(0)

@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parent.parent
 SHARED = {
     "batches.py": None,
     "common.py": ("initial_state", "calibrated"),
+    "compiling.py": ("WITHOUT_YNNPACK",),
     "dataset.py": ("HELD_OUT",),
     "encoder.py": None,
     "envs.py": ("TRANSITIONS", "EPISODES_AT_ONCE", "make", "skewed_logits", "rollouts", "collect"),

@@ -69,7 +69,7 @@ def test_method_files_repeat_their_flags_and_update_loop_exactly(method):
             ("class Args", "    steps:"),
             ("    batch_size:", "    learning_rate:"),
             ("def optimiser", "def init"),
-            ("@eqx.filter_jit", "def main"),
+            ("@common.jit", "def main"),
         )
         return [source[source.index(start) : source.index(end)] for start, end in spans]
 
