@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -100,6 +101,9 @@ class Group:
         # learning rate of zero.
         self.chunk = math.ceil(args.steps / max(1, math.ceil(args.steps / CHUNK)))
         self.logs = [runs.Log(folder, self.step) for folder in self.folders]
+        self.warming = threading.Thread(
+            target=report.warm_up, args=(self.held_out[0], args.latent_dim, figures)
+        )
         self.save()
         name = str(self.folders[0]) + (f" and {len(seeds) - 1} more" if len(seeds) > 1 else "")
         self.bar = tqdm(
@@ -145,6 +149,11 @@ class Group:
             {k: f"{v.mean():.3g}" for k, v in checked[0].items() if k == "total"}, refresh=False
         )
         self.bar.update(steps)
+        # Only between the first chunk and the last, when this thread imports nothing itself.
+        if self.training and not self.warming.ident:
+            self.warming.start()
+        elif not self.training and self.warming.ident:
+            self.warming.join()
 
     def close(self) -> None:
         self.bar.close()

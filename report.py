@@ -1,5 +1,6 @@
 """What an encoder makes of some transitions: metrics.json, figures and a few lines of text."""
 
+import importlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from checkpoints import METRICS, encode
 from dataset import Transitions
 from encoder import Encoder
 from files import write_json
-from scores import score
+from regressor import fit_and_predict
+from scores import score, split
 
 DEAD = 0.02  # a latent in (−1, 1) with a smaller standard deviation carries next to nothing
 SHOWN = 10_000  # frames that traversals choose from
@@ -117,6 +119,18 @@ def draw(
         plots.save(
             folder / "losses", (7, 1.9 * ((len(losses) + 1) // 3)), plots.draw_losses, losses
         )
+
+
+def warm_up(data: Transitions, latent_dim: int, figures: bool) -> None:
+    """Import and compile what `write` will need. A spare core can do it while a run trains."""
+    if figures:
+        importlib.import_module("plots")
+    if data.factors is not None:
+        importlib.import_module("sklearn.ensemble")
+        fit, test = split(len(data), data.episodes)
+        for width in (1, latent_dim):
+            shapes = (len(fit), width), len(fit), (len(test), width)
+            fit_and_predict(*(np.zeros(shape, np.float32) for shape in shapes), jax.random.key(0))
 
 
 def write(
