@@ -1,5 +1,6 @@
 """The pictures in the README and the docs. It trains any run that it needs and cannot find."""
 
+import json
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,11 +29,18 @@ class Args:
     """the folder for the pictures"""
 
 
+def holds_recorded_run(cell: Cell) -> bool:
+    path, [recorded] = cell.folder / METRICS, render.values([cell], "mean_diagonal")
+    return path.exists() and abs(json.loads(path.read_bytes())["mean_diagonal"] - recorded) < 1e-5
+
+
 def median_run(row: Row) -> Cell:
     seeds = TABLE.at(row, "taxi")
     cell = seeds[np.argsort(render.values(seeds, "mean_diagonal"))[len(seeds) // 2]]
-    if not (cell.folder / METRICS).exists():
+    if not holds_recorded_run(cell):
         cells.train(cell)
+    if not holds_recorded_run(cell):
+        print(f"{cell.name} scores otherwise on these cores: its picture will not match the table")
     return cell
 
 
