@@ -45,7 +45,7 @@ def timed(*args):
     return result
 method.train_chunk = timed
 common.command(method.main, method.Args)
-print("#training_seconds", sum(times[1:]) + statistics.median(times[1:]))  # the first one compiles
+print("#training_seconds", len(times) * statistics.median(times[1:]))  # the first one compiles
 """
 
 

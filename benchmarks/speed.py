@@ -31,15 +31,15 @@ import common
 import envs
 import runs
 from benchmarks import render
-from benchmarks.cells import RESULTS, usable_cores
+from benchmarks.cells import usable_cores
 from benchmarks.measure import measure, timed_run
+from benchmarks.speed_tables import PUBLISHED, Results, blocks
+from compiling import WITHOUT_YNNPACK, known
 from errors import command
 from files import write_json
 
 Part = Literal["updates", "frames", "runs", "scaling", "memory"]
 METHODS = ("acf", "acf_sparse", "gcl", "dms", "msa")
-PUBLISHED = RESULTS / "speed.json"
-Results = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -109,12 +109,11 @@ def updates(repeats: int) -> Results:
         np.testing.assert_allclose(theirs.item(), ours, rtol=1e-4)
 
     def in_jax(
-        data: batches.Data, steps: int, **options: str
+        data: batches.Data, steps: int, chunk: Callable = acf.train_chunk
     ) -> tuple[Callable[[], object], float]:
         inputs = jax.device_put(
             (jax.tree.map(lambda a: np.asarray(a)[None], state), batches.stack([data]))
         )
-        chunk = jax.jit(acf.train_chunk, static_argnums=(2, 3), compiler_options=options)
         return lambda: jax.block_until_ready(chunk(*inputs, args, steps)), steps
 
     def in_torch(
@@ -124,36 +123,43 @@ def updates(repeats: int) -> Results:
         return lambda: train(steps), steps
 
     size = 2048 if device == "cpu" else 8192
-    matrix, product = jnp.ones((size, size)), jax.jit(jnp.matmul)
+    matrix = jnp.ones((size, size))
+
+    def products(options: dict[str, Any]) -> tuple[Callable[[], object], float]:
+        product = jax.jit(jnp.matmul, compiler_options=options)
+        return lambda: [product(matrix, matrix).block_until_ready() for _ in range(4)], 8 * size**3
+
+    with_ynnpack = jax.jit(acf.train_chunk, static_argnums=(2, 3))  # the outer jit's options hold
     rates = race(
         {
             "jax": in_jax(indexed, 300),
             "same_eager": in_torch(torch_acf.Same, indexed, 150, False),
             "same_compiled": in_torch(torch_acf.Same, indexed, 150, True),
-            "jax_whole_images": in_jax(whole, 40),
-            "jax_whole_images_no_ynn": in_jax(whole, 40, xla_cpu_experimental_ynn_fusion_type=""),
+            "jax_ynnpack": in_jax(indexed, 300, with_ynnpack),
+            "jax_whole_images": in_jax(whole, 80),
+            "jax_whole_images_ynnpack": in_jax(whole, 40, with_ynnpack),
             "same_eager_whole_images": in_torch(torch_acf.Same, whole, 40, False),
+            "same_compiled_whole_images": in_torch(torch_acf.Same, whole, 40, True),
             "literal": in_torch(torch_acf.Literal, whole, 3, False),
-            "matrix_product_flops": (
-                lambda: [product(matrix, matrix).block_until_ready() for _ in range(4)],
-                8 * size**3,
-            ),
+            "matrix_product_flops": products(known(WITHOUT_YNNPACK)),
+            "matrix_product_flops_ynnpack": products({}),
         },
         repeats,
     )
     rate = {name: result["median"] for name, result in rates.items()}
+    peak = max(rate["matrix_product_flops"], rate["matrix_product_flops_ynnpack"])
     return {
         "updates_per_second": rates,
         "loss_on_the_same_weights": losses,
         "flops_per_update": flops,
         "speedup_over_literal_torch": rate["jax"] / rate["literal"],
         "speedup_over_same_torch": rate["jax"] / max(rate["same_eager"], rate["same_compiled"]),
-        "share_of_matrix_product_flops": flops["indexed"]
-        * rate["jax"]
-        / rate["matrix_product_flops"],
+        "speedup_over_same_torch_whole_images": rate["jax_whole_images"]
+        / max(rate["same_eager_whole_images"], rate["same_compiled_whole_images"]),
+        "share_of_matrix_product_flops": flops["indexed"] * rate["jax"] / peak,
         "share_of_matrix_product_flops_whole_images": flops["whole"]
         * rate["jax_whole_images"]
-        / rate["matrix_product_flops"],
+        / peak,
         "torch": importlib.metadata.version("torch"),
     }
 
@@ -242,116 +248,6 @@ def memory(_: int) -> Results:
             run = measure("-m", "acf", "--data", file, "--noop", 0, "--steps", 20)
             results[str(count)] = run | {"frame_gigabytes": images.nbytes / 1e9}
     return {"memory": results}
-
-
-def blocks() -> dict[str, render.Table]:
-    r = json.loads(PUBLISHED.read_bytes())
-    labels = {
-        "jax": "`acf.py`",
-        "same_eager": "PyTorch, same model, eager",
-        "same_compiled": "PyTorch, same model, `torch.compile`",
-        "jax_whole_images": "`acf.py`, without the patch index",
-        "jax_whole_images_no_ynn": "`acf.py`, without the patch index or YNNPACK",
-        "same_eager_whole_images": "PyTorch, same model, eager, without the patch index",
-        "literal": "PyTorch, literal",
-    }
-    targets = {
-        "speedup_over_literal_torch": (
-            "updates a second, against literal PyTorch",
-            "{:.0f} ×",
-            "10 × or more",
-        ),
-        "speedup_over_same_torch": (
-            "against the same model in PyTorch",
-            "{:.2f} ×",
-            "1.5 × or more",
-        ),
-        "share_of_matrix_product_flops": (
-            "an update's FLOP/s, against a large matrix product's",
-            "{:.0%}",
-            "30% or more",
-        ),
-        "share_of_matrix_product_flops_whole_images": (
-            "the same, without the patch index",
-            "{:.0%}",
-            "30% or more",
-        ),
-        "speedup_over_minigrid": (
-            "DoorKey frames a second, against Gymnasium MiniGrid",
-            "{:.0f} ×",
-            "20 × or more",
-        ),
-        "share_outside_training": (
-            "share of a default Taxi run outside training",
-            "{:.0%}",
-            "25% or less",
-        ),
-    }
-
-    def spread(label: str, rate: Results) -> list[str]:
-        return [
-            label,
-            f"{rate['median']:,.1f}",
-            f"{rate['min']:,.1f}–{rate['max']:,.1f}",
-            f"{rate['compile_seconds']:.1f}",
-        ]
-
-    return {
-        "speed": [
-            ["", "measured", "target"],
-            *([label, form.format(r[k]), aim] for k, (label, form, aim) in targets.items()),
-        ],
-        "rates": [
-            ["", "median a second", "range", "compile (s)"],
-            *(
-                spread(f"updates: {label}", r["updates_per_second"][k])
-                for k, label in labels.items()
-            ),
-            spread("frames: `envs.collect`", r["frames_per_second"]["jax"]),
-            spread("frames: Gymnasium MiniGrid", r["frames_per_second"]["minigrid"]),
-        ],
-        "runs": [
-            ["command", "whole run (s)", "updates (s)", "peak memory (GB)"],
-            *(
-                [
-                    f"`{k}`",
-                    f"{v['seconds']:.0f}",
-                    f"{v['training_seconds']:.0f}",
-                    f"{v['gigabytes']:.1f}",
-                ]
-                for k, v in (r["runs"] | r["scaling"]).items()
-            ),
-        ],
-        "collection": [
-            [
-                "Taxi transitions",
-                "collection (s)",
-                "with imports and compilation (s)",
-                "peak memory (GB)",
-            ],
-            *(
-                [
-                    f"{int(k):,}",
-                    f"{v['collection_seconds']:.2f}",
-                    f"{v['seconds']:.0f}",
-                    f"{v['gigabytes']:.1f}",
-                ]
-                for k, v in r["collection"].items()
-            ),
-        ],
-        "memory": [
-            ["frames", "as uint8 (GB)", "peak memory (GB)", "twice the frames + 1.5 (GB)"],
-            *(
-                [
-                    f"{int(k):,}",
-                    f"{v['frame_gigabytes']:.2f}",
-                    f"{v['gigabytes']:.2f}",
-                    f"{2 * v['frame_gigabytes'] + 1.5:.2f}",
-                ]
-                for k, v in r["memory"].items()
-            ),
-        ],
-    }
 
 
 def main(args: Args) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks import ablations, cells, grid, render, search, speed, table
+from benchmarks import ablations, cells, grid, render, search, speed_tables, table
 from benchmarks.cells import Cell, Row
 from benchmarks.fingerprint import essence
 
@@ -31,7 +31,7 @@ def test_every_committed_result_is_a_finished_run_of_todays_code_and_settings():
 
 
 def test_the_readme_and_docs_agree_with_the_committed_results():
-    blocks = table.blocks() | ablations.blocks() | search.blocks() | speed.blocks()
+    blocks = table.blocks() | ablations.blocks() | search.blocks() | speed_tables.blocks()
     found = [m for page in render.pages() for m in render.BLOCK.finditer(page.read_text("utf-8"))]
     assert {m[2] for m in found} == set(blocks)
     for match in found:
