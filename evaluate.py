@@ -43,6 +43,10 @@ class Args:
     """score --ckpt again even where it has its metrics.json and figures"""
 
 
+def check_not_a_run(out: Path) -> None:
+    require(not (out / CONFIG).exists(), f"{out} is a run folder: choose another --out")
+
+
 def score_files(args: Args) -> None:
     assert args.latents and args.factors
     latents, _ = tables.read_table(args.latents, "latents")
@@ -71,7 +75,7 @@ def score_other_data(folders: list[Path], args: Args) -> None:
             shapes[0] == shapes[1],
             f"{folder} takes observations of shape {shapes[0]}, and {args.data} has {shapes[1]}",
         )
-        require(not (out / CONFIG).exists(), f"{out} is a run folder: choose another --out")
+        check_not_a_run(out)
         metrics, latents = report.write(out, encoder, data, {}, {})
         with whole(out / "latents.npy") as file:
             np.save(file, latents)
@@ -142,9 +146,7 @@ def score_runs(folders: list[Path], rescore: bool) -> None:
 def main(args: Args) -> None:
     if args.out:
         require(not args.out.is_file(), f"--out {args.out} is a file: name a folder")
-        require(
-            not (args.out / CONFIG).exists(), f"{args.out} is a run folder: choose another --out"
-        )
+        check_not_a_run(args.out)
     if args.ckpt is None:
         require(
             args.latents and args.factors and not args.data,

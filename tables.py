@@ -11,6 +11,7 @@ from arrays import open_npz
 from errors import InputError, reading, require
 
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 or 1.234: a thousand, or about one
+NOT_UTF8 = "this is not UTF-8 text: save it as 'CSV UTF-8' or as .npy"
 
 
 def number(cell: str, decimal: str) -> float | None:
@@ -28,8 +29,8 @@ def read_rows(path: Path) -> tuple[list[tuple[int, list[str]]], str]:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise InputError("this is not UTF-8 text: save it as 'CSV UTF-8' or as .npy") from None
-    require("\0" not in text, "this is not UTF-8 text: save it as 'CSV UTF-8' or as .npy")
+        raise InputError(NOT_UTF8) from None
+    require("\0" not in text, NOT_UTF8)
     # The last row holds only numbers, so no name or title can mislead the choice.
     last = re.sub(r'"[^"]*"', "0", text.strip().rpartition("\n")[2])
     delimiter = next((d for d in "\t;," if d in last), " " if " " in last else ",")
