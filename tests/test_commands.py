@@ -74,3 +74,10 @@ def test_method_files_repeat_their_flags_and_update_loop_exactly(method):
         return [source[source.index(start) : source.index(end)] for start, end in spans]
 
     assert shared(method) == shared("acf")
+
+
+def test_sparse_acf_repeats_acfs_model_and_equations_exactly():
+    source = (ROOT / "acf.py").read_text("utf-8")
+    equations = source[source.index("class Model") : source.index("def loss")]
+    assert "def ratio_loss" in equations
+    assert equations in (ROOT / "acf_sparse.py").read_text("utf-8")
