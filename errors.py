@@ -1,5 +1,7 @@
 """A user's mistake: one or two lines, a non-zero exit and no traceback."""
 
+import atexit
+import gc
 import io
 import re
 import sys
@@ -51,6 +53,9 @@ def parse(args: type[T]) -> T:
 def command(main: Callable[[T], object], args: type[T]) -> None:
     """Parse the command line into `args` and run `main`."""
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    # Each full collection walks all that the libraries imported: seconds a run, and more at exit.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
     try:
         main(parse(args))
     except (InputError, OSError, FloatingPointError) as error:

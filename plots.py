@@ -16,6 +16,8 @@ STYLE: dict[Any, Any] = {
     "axes.titlesize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "pdf.fonttype": 42,
     "text.parse_math": False,  # a user's name such as $x_1 stays text
     "text.usetex": False,
@@ -29,7 +31,7 @@ def save(path: Path, size: tuple[float, float], draw: Callable[..., None], *args
         figure = Figure(figsize=size, layout="constrained")
         draw(figure, *args)
         figure.draw_without_rendering()
-        figure.set_layout_engine("none")  # laid out once for both formats
+        figure.set_layout_engine(None)  # laid out once for both formats
         box = figure.get_tightbbox().padded(0.05)
         for kind in ("png", "pdf"):
             with whole(path.with_suffix(f".{kind}")) as file:
