@@ -2,9 +2,11 @@
 
 import dataclasses
 import functools
+import importlib
 import math
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,12 +23,13 @@ import report
 import runs
 import sources
 from batches import Batch, Data
-from checkpoints import ENCODER, STATE, load_encoder, load_tree, save_tree
+from checkpoints import ENCODER, METRICS, STATE, load_encoder, load_tree, save_tree
 from compiling import compile_quickly, jit
 from dataset import Transitions
 from encoder import MLP, WIDTH, Encoder, weights_only
 from envs import EnvName, Policy
 from errors import command
+from files import write_json
 from patches import PLACES
 from transitions import ReadOptions
 
@@ -101,14 +104,18 @@ class Group:
         # learning rate of zero.
         self.chunk = math.ceil(args.steps / max(1, math.ceil(args.steps / CHUNK)))
         self.logs = [runs.Log(folder, self.step) for folder in self.folders]
-        self.warming = threading.Thread(
-            target=report.warm_up, args=(self.held_out[0], args.latent_dim, figures)
-        )
         self.save()
+        self.warming = threading.Thread(target=self.warm_up)
+        self.warming.start()
         name = str(self.folders[0]) + (f" and {len(seeds) - 1} more" if len(seeds) > 1 else "")
         self.bar = tqdm(
             desc=name, initial=min(self.step, args.steps), total=args.steps, unit="step"
         )
+
+    def warm_up(self) -> None:
+        """On a spare core: import and compile what logging and scoring will need."""
+        importlib.import_module("tensorboardX")
+        report.warm_up(self.held_out[0], self.args.latent_dim, self.figures)
 
     @property
     def training(self) -> bool:
@@ -149,45 +156,52 @@ class Group:
             {k: f"{v.mean():.3g}" for k, v in checked[0].items() if k == "total"}, refresh=False
         )
         self.bar.update(steps)
-        # Only between the first chunk and the last, when this thread imports nothing itself.
-        if self.training and not self.warming.ident:
-            self.warming.start()
-        elif not self.training and self.warming.ident:
-            self.warming.join()
 
     def close(self) -> None:
+        self.warming.join()
         self.bar.close()
         for log in self.logs:
             log.board.close()
 
     def draw_graphs(self, edges: Float[Array, "seeds K parents"]) -> None:
         """Save a picture of each seed's learned graph, whose parents are latents, then actions."""
+        self.warming.join()  # two threads must not import matplotlib at once
         for (folder, graph), held_out in zip(self.each(edges), self.held_out, strict=True):
             if self.figures:
                 report.draw_graph(folder, graph, held_out.action_names)
 
+    def mean_losses(self, loss: Loss, state: State, data: Transitions) -> dict[str, float | None]:
+        rows = np.random.default_rng(0).permutation(len(data))
+        rows = rows[: HELD_OUT_BATCHES * self.args.batch_size]
+        sample = batches.prepare(data.take(rows).compact(), indexed=False)
+        terms = jax.device_get(held_out_losses(loss, self.args, state, sample))
+        return {k: float(v.mean()) if np.isfinite(v).all() else None for k, v in terms.items()}
+
     def finish(self, loss: Loss) -> None:
-        """Score each seed on its held-out episodes, and draw its figures."""
+        """Score each seed on its held-out episodes, while a second thread draws the figures."""
         self.close()
         del self.data
-        for (folder, (encoder, state)), held_out in zip(
-            self.each((self.encoders, self.state)), self.held_out, strict=True
-        ):
-            rows = np.random.default_rng(0).permutation(len(held_out))[
-                : HELD_OUT_BATCHES * self.args.batch_size
-            ]
-            sample = batches.prepare(held_out.take(rows).compact(), indexed=False)
-            terms = jax.device_get(held_out_losses(loss, self.args, state, sample))
-            means = {k: float(v.mean()) if np.isfinite(v).all() else None for k, v in terms.items()}
-            metrics, _ = report.write(
-                folder,
-                encoder,
-                held_out,
-                {"held_out_losses": means},
-                runs.read_losses(folder),
-                self.figures,
-            )
+
+        def complete(folder: Path, metrics: dict[str, Any], drawing: Future | None) -> None:
+            if drawing:
+                drawing.result()
+            write_json(folder / METRICS, metrics)  # last, as it marks the folder as complete
             print(f"{folder}\n{report.summary(metrics)}")
+
+        with ThreadPoolExecutor(1) as painter:
+            previous = None
+            for (folder, (encoder, state)), data in zip(
+                self.each((self.encoders, self.state)), self.held_out, strict=True
+            ):
+                metrics, latents = report.measure(encoder, data)
+                if previous:
+                    previous.result()
+                picture = folder, metrics, latents, data, runs.read_losses(folder)
+                drawing = painter.submit(report.draw, *picture) if self.figures else None
+                extra = {"held_out_losses": self.mean_losses(loss, state, data)}
+                previous = painter.submit(complete, folder, metrics | extra, drawing)
+            if previous:
+                previous.result()
 
 
 def footprint(seed: Seed, batch_size: int) -> int:

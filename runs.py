@@ -1,6 +1,7 @@
 """One run's folder: choosing it, describing the run in it, and logging to it."""
 
 import dataclasses
+import functools
 import hashlib
 import importlib.metadata
 import itertools
@@ -8,7 +9,7 @@ import math
 import platform
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -18,6 +19,9 @@ from checkpoints import CONFIG, ENCODER, FORMAT_VERSION, LOSSES, METRICS, STATE,
 from dataset import Transitions
 from errors import InputError, reading, require
 from files import write_json, write_text
+
+if TYPE_CHECKING:
+    from tensorboardX import SummaryWriter
 
 # Arguments that say where and how a run happens, and change nothing that it learns.
 INCIDENTAL = {"out": None, "resume": False, "num_seeds": 1, "max_memory": None, "figures": True}
@@ -147,18 +151,21 @@ class Log:
     """losses.csv and TensorBoard events, continued from `step`."""
 
     def __init__(self, folder: Path, step: int) -> None:
-        from tensorboardX import SummaryWriter
-
-        self.path = folder / LOSSES
+        self.path, self.first_step = folder / LOSSES, step
         self.lines = ["step"]
         if step:
             kept = int(np.sum(read_losses(folder)["step"] <= step))
             self.lines = self.path.read_text().splitlines()[: kept + 1]
-        # An absolute path, as tensorboardX reads anything before a colon as a URL scheme.
-        self.board = SummaryWriter(
-            str(folder.absolute()), purge_step=step + 1, filename_suffix=f".{step}"
-        )
         write_text(self.path, "\n".join(self.lines) + "\n")
+
+    @functools.cached_property
+    def board(self) -> "SummaryWriter":
+        """Opened on first use, so that training need not wait for a slow import."""
+        from tensorboardX import SummaryWriter
+
+        # An absolute path, as tensorboardX reads anything before a colon as a URL scheme.
+        folder, step = str(self.path.parent.absolute()), self.first_step
+        return SummaryWriter(folder, purge_step=step + 1, filename_suffix=f".{step}")
 
     def add(self, start: int, losses: dict[str, np.ndarray]) -> None:
         self.lines[0] = ",".join(["step", *losses])

@@ -13,6 +13,7 @@ from conftest import ROOT, SMALL, clean_arrays, python, same_weights, saved
 import acf
 import common
 import evaluate
+import report
 import runs
 from errors import InputError
 
@@ -117,6 +118,25 @@ def test_chunks_compile_once_move_no_data_and_stop_learning_at_the_last_step(cap
     assert "Compiling" not in caplog.text
     later, _ = acf.train_chunk(run.state, run.data, run.args, run.chunk)
     assert jax.tree.all(jax.tree.map(np.array_equal, later.model, run.state.model))
+
+
+@pytest.mark.parametrize("num_seeds", [1, 2])
+def test_a_figure_that_fails_stops_the_run_and_leaves_it_incomplete(monkeypatch, num_seeds):
+    def no_space(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(report, "draw", no_space)
+    with pytest.raises(OSError, match="No space"):
+        train(figures=True, num_seeds=num_seeds)
+    assert (FOLDER / "encoder.npz").exists() and not list(Path("runs").rglob("metrics.json"))
+
+
+def test_tensorboard_gets_every_row_of_a_resumed_log(monkeypatch):
+    interrupt(monkeypatch)
+    train(resume=True)
+    events = [path.read_bytes() for path in sorted(FOLDER.glob("events.out.*"))]
+    # Two chunks were logged before the stop, and the second is repeated after it.
+    assert [file.count(b"losses/total") for file in events] == [2, 2]
 
 
 def test_a_nan_loss_stops_and_keeps_the_last_good_checkpoint():
