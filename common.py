@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import equinox as eqx
 import jax
@@ -19,16 +19,17 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 from tqdm import tqdm
 
 import batches
+import errors
 import report
 import runs
 import sources
 from batches import Batch, Data
 from checkpoints import ENCODER, METRICS, STATE, load_encoder, load_tree, save_tree
 from compiling import compile_quickly, jit
+from cores import share_cores
 from dataset import Transitions
 from encoder import MLP, WIDTH, Encoder, weights_only
 from envs import EnvName, Policy
-from errors import command
 from files import write_json
 from patches import PLACES
 from transitions import ReadOptions
@@ -40,6 +41,7 @@ __all__ = [
 
 CHUNK = 500  # steps between checkpoints, at most
 HELD_OUT_BATCHES = 16
+Args = TypeVar("Args")
 Losses = dict[str, Float[Array, "..."]]
 Loss = Callable[[Any, Batch, Any, PRNGKeyArray], tuple[Float[Array, ""], Losses]]
 
@@ -269,3 +271,13 @@ def start(args: Any, script: str, init: Callable, needs_noop: bool = False) -> I
         if len(waiting) >= group_size(seed, args):
             yield from groups(waiting)
     yield from groups(waiting)
+
+
+def command(main: Callable[[Args], object], args: type[Args]) -> None:
+    """Parse the command line into `args`, give its seeds the cores, and run `main`."""
+
+    def run(parsed: Args) -> None:
+        share_cores(getattr(parsed, "num_seeds", 1))
+        main(parsed)
+
+    errors.command(run, args)

@@ -26,6 +26,7 @@ import sources
 from benchmarks import crane
 from benchmarks.fingerprint import ROOT, fingerprint
 from checkpoints import METRICS, read_config
+from cores import usable_cores
 from files import write_text
 from scores import score
 
@@ -131,12 +132,6 @@ def attempt(cell: Cell) -> dict[str, Any]:
         except Exception as error:
             traceback.print_exc()
             return {"status": "failed", "error": f"{type(error).__name__}: {error}"}
-
-
-def usable_cores() -> list[int]:
-    if hasattr(psutil.Process, "cpu_affinity"):
-        return psutil.Process().cpu_affinity() or []
-    return list(range(os.cpu_count() or 1))
 
 
 def settle(core: int) -> None:
