@@ -1,4 +1,4 @@
-"""Wall time and peak memory of whole commands, each in a fresh process with nothing cached."""
+"""Time and peak memory of whole commands, each in a fresh process with nothing cached."""
 
 import os
 import subprocess
@@ -28,8 +28,9 @@ def measure(*arguments: object, **variables: str) -> dict[str, float]:
 WATCHER = """
 import resource, subprocess, sys
 code = subprocess.call(sys.argv[1:])
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print("#gigabytes", peak / 1e9 * (1 if sys.platform == "darwin" else 1024))
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print("#processor_seconds", usage.ru_utime + usage.ru_stime)
+print("#gigabytes", usage.ru_maxrss / 1e9 * (1 if sys.platform == "darwin" else 1024))
 sys.exit(code)
 """
 

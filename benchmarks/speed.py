@@ -31,10 +31,10 @@ import common
 import envs
 import runs
 from benchmarks import render
-from benchmarks.cells import usable_cores
 from benchmarks.measure import measure, timed_run
 from benchmarks.speed_tables import PUBLISHED, Results, blocks
 from compiling import WITHOUT_YNNPACK, known
+from cores import usable_cores
 from errors import command
 from files import write_json
 
@@ -52,6 +52,10 @@ class Args:
     """rounds of the side-by-side comparisons"""
 
 
+def spread(values: list[float]) -> dict[str, float]:
+    return {"median": statistics.median(values), "min": min(values), "max": max(values)}
+
+
 def race(contenders: dict[str, tuple[Callable[[], object], float]], repeats: int) -> Results:
     """Units a second of each (function, units a call), in turns. The first call is set apart."""
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
@@ -65,12 +69,7 @@ def race(contenders: dict[str, tuple[Callable[[], object], float]], repeats: int
     for name, (first, *rest) in seconds.items():
         rates = [contenders[name][1] / s for s in rest]
         compile_seconds = max(0, first - statistics.median(rest))
-        results[name] = {
-            "median": statistics.median(rates),
-            "min": min(rates),
-            "max": max(rates),
-            "compile_seconds": compile_seconds,
-        }
+        results[name] = spread(rates) | {"compile_seconds": compile_seconds}
     return results
 
 
@@ -189,15 +188,27 @@ def frames(repeats: int) -> Results:
     }
 
 
-def whole_runs(_: int) -> Results:
+def default_run(repeats: int) -> Results:
+    """`acf.py` as it comes, in turns with a run that finds its programs already compiled."""
+    with tempfile.TemporaryDirectory() as folder:
+        cache = {
+            "JAX_COMPILATION_CACHE_DIR": folder,
+            "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        }
+        timed_run("acf", [], **cache)
+        rounds = [(timed_run("acf", []), timed_run("acf", [], **cache)) for _ in range(repeats)]
+    results = {}
+    for name, timings in zip(("cold", "cached"), zip(*rounds, strict=True), strict=True):
+        timings = [t | {"share": 1 - t["training_seconds"] / t["seconds"]} for t in timings]
+        results[name] = {key: spread([t[key] for t in timings]) for key in timings[0]}
+    return {"default_run": results, "share_outside_training": results["cold"]["share"]["median"]}
+
+
+def whole_runs(repeats: int) -> Results:
     # DoorKey's larger frames matter only to collection, which all share, and to DMS's decoder.
     pairs = [*((method, "taxi") for method in METHODS), ("acf", "doorkey"), ("dms", "doorkey")]
     results = {f"{method} --env {env}": timed_run(method, ["--env", env]) for method, env in pairs}
-    taxi = results["acf --env taxi"]
-    return {
-        "runs": results,
-        "share_outside_training": 1 - taxi["training_seconds"] / taxi["seconds"],
-    }
+    return {"runs": results} | default_run(repeats)
 
 
 COLLECT = """
@@ -226,6 +237,9 @@ def scaling(_: int) -> Results:
         }
     else:
         precisions = None
+        results["JAX_NUM_CPU_DEVICES=1 acf --env taxi --num-seeds 5"] = timed_run(
+            "acf", ["--num-seeds", 5], JAX_NUM_CPU_DEVICES="1"
+        )
     collection = {str(n): measure("-c", COLLECT, n) for n in (50_000, 500_000)}
     return {"scaling": results, "collection": collection, "matmul_precision": precisions}
 

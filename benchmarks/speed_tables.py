@@ -65,6 +65,13 @@ def blocks() -> dict[str, render.Table]:
             f"{rate['compile_seconds']:.1f}",
         ]
 
+    def both(label: str, key: str, form: str) -> list[str]:
+        values = (r["default_run"][name][key] for name in ("cold", "cached"))
+        return [
+            label,
+            *(f"{v['median']:{form}} ({v['min']:{form}}–{v['max']:{form}})" for v in values),
+        ]
+
     return {
         "speed": [
             ["", "measured", "target"],
@@ -78,6 +85,13 @@ def blocks() -> dict[str, render.Table]:
             ),
             spread("frames: `envs.collect`", r["frames_per_second"]["jax"]),
             spread("frames: Gymnasium MiniGrid", r["frames_per_second"]["minigrid"]),
+        ],
+        "default-run": [
+            ["`python acf.py`", "as it comes", "with a full compilation cache"],
+            both("whole run (s)", "seconds", ".0f"),
+            both("updates (s)", "training_seconds", ".0f"),
+            both("share outside training", "share", ".0%"),
+            both("processor time over both cores (s)", "processor_seconds", ".0f"),
         ],
         "runs": [
             ["command", "whole run (s)", "updates (s)", "peak memory (GB)"],
