@@ -1,4 +1,4 @@
-"""Time and peak memory of whole commands, each in a fresh process with nothing cached."""
+"""Time and peak memory of whole commands, each in a fresh process that inherits no cache."""
 
 import os
 import subprocess

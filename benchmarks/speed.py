@@ -201,14 +201,20 @@ def default_run(repeats: int) -> Results:
     for name, timings in zip(("cold", "cached"), zip(*rounds, strict=True), strict=True):
         timings = [t | {"share": 1 - t["training_seconds"] / t["seconds"]} for t in timings]
         results[name] = {key: spread([t[key] for t in timings]) for key in timings[0]}
-    return {"default_run": results, "share_outside_training": results["cold"]["share"]["median"]}
+    return results
 
 
 def whole_runs(repeats: int) -> Results:
+    default = default_run(repeats)
+    taxi = {key: values["median"] for key, values in default["cold"].items()}
     # DoorKey's larger frames matter only to collection, which all share, and to DMS's decoder.
-    pairs = [*((method, "taxi") for method in METHODS), ("acf", "doorkey"), ("dms", "doorkey")]
+    pairs = [*((m, "taxi") for m in METHODS if m != "acf"), ("acf", "doorkey"), ("dms", "doorkey")]
     results = {f"{method} --env {env}": timed_run(method, ["--env", env]) for method, env in pairs}
-    return {"runs": results} | default_run(repeats)
+    return {
+        "runs": {"acf --env taxi": taxi} | results,
+        "default_run": default,
+        "share_outside_training": taxi["share"],
+    }
 
 
 COLLECT = """
