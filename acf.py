@@ -2,8 +2,14 @@
 
 Rodriguez-Sanchez, Allen and Konidaris, "Disentangling Independently Controllable Factors in
 Reinforcement Learning". docs/acf.md gives the equations and where this file departs from them.
+
+Shapes: B transitions in a batch, K latents, A actions.
+
+To try an energy of your own, replace `energy_head`, `summed_energy` and `pairwise_energy`. The
+three losses see only what the last two return: Σᵢ E for every action, and for every z′.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -16,22 +22,23 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from tyro.conf import OmitArgPrefixes
 
 import common
-from common import MLP, Batch, Data, Encoder, Losses, State
+from common import MLP, Batch, Data, Encoder, Losses, State, apply
 
 Scalar = Float[Array, ""]
 Latents = Float[Array, "B K"]
 Actions = Int[Array, " B"]
 PerAction = Float[Array, "B A"]
+FIRST_PRECISION = 20  # an untrained energy has a width of 1/√20, about a tenth of a latent's range
 
 
 @dataclass(frozen=True)
 class Args:
-    env: common.EnvName | None = None
-    """the environment to collect from; taxi if there is no --data"""
+    env: str | None = None
+    """a built-in world, or a Gymnasium id or module:id; taxi if there is no --data"""
     data: str | None = None
     """your own transitions: an .npz, or a local Minari dataset's folder or id"""
     noop: int | None = None
-    """which action in --data does nothing"""
+    """which action does nothing; None finds it from its name or from the data"""
     read: OmitArgPrefixes[common.ReadOptions] = common.ReadOptions()
     transitions: int | None = None
     """how many to use; None is 50,000 from --env and all of --data"""
@@ -73,12 +80,15 @@ class Args:
     """L_r's negatives: every other action, as in the paper's text, or only the no-op"""
     policy_correction: bool = True
     """correct L_inv and L_r by the learned policy; off assumes a uniform one"""
+    encoder: common.EncoderName = "patches"
+    """the network from observations to latents"""
+    gym: OmitArgPrefixes[common.GymOptions] = common.GymOptions()
 
 
 class Model(eqx.Module):
-    encoder: Encoder
-    energy: MLP
-    policy: MLP
+    encoder: Encoder | Callable  # any Equinox module will do, here and below
+    energy: Callable
+    policy: Callable
 
 
 class Energy(NamedTuple):
@@ -90,8 +100,10 @@ class Energy(NamedTuple):
 
 
 def energy_head(model: Model, z: Latents) -> Energy:
-    shift, log_precision, bias = model.energy(z).reshape(len(z), 3, -1, z.shape[1]).swapaxes(0, 1)
-    return Energy(z[:, None] + shift, 20 * jnp.exp(log_precision), bias)
+    """One network of z gives each parabola's three numbers: (B, 3·A·K), read as 3 × (B, A, K)."""
+    size, latents = z.shape
+    shift, log_precision, bias = apply(model.energy, z).reshape(size, 3, -1, latents).swapaxes(0, 1)
+    return Energy(z[:, None] + shift, FIRST_PRECISION * jnp.exp(log_precision), bias)
 
 
 def summed_energy(energy: Energy, z_next: Latents) -> PerAction:
@@ -137,13 +149,16 @@ def ratio_loss(
 
 def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Scalar, Losses]:
     assert batch.noop is not None
-    clean = model.encoder(batch.frames, training=True)
+    clean = batch.encode(model.encoder)  # f(x) in the first B rows, and f(x′) in the rest
+    # Latents are bounded, so noise limits how much one of them can hold.
     z, z_next = jnp.split(clean + args.latent_noise * jax.random.normal(key, clean.shape), 2)
     energy = energy_head(model, z)
     energies = summed_energy(energy, z_next)
     # π(a|z) learns from its own loss alone, and that loss does not reach the encoder.
-    policy_logits = model.policy(jax.lax.stop_gradient(z))
-    log_policy = args.policy_correction * jax.lax.stop_gradient(jax.nn.log_softmax(policy_logits))
+    policy_logits = apply(model.policy, jax.lax.stop_gradient(z))
+    log_policy = jax.lax.stop_gradient(jax.nn.log_softmax(policy_logits))
+    if not args.policy_correction:
+        log_policy = jnp.zeros_like(log_policy)  # a uniform π cancels from L_inv and L_r
     terms = {
         "inverse": inverse_loss(energies, log_policy, batch.actions),
         "forward": forward_loss(pairwise_energy(energy, batch.actions, z_next)),
@@ -160,9 +175,8 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
 
 
 def optimiser(args: Args) -> optax.GradientTransformation:
-    rate = optax.warmup_cosine_decay_schedule(
-        0, args.learning_rate, args.steps // 20, max(args.steps, 1)
-    )
+    warm_up = args.steps // 20  # the first 5%
+    rate = optax.warmup_cosine_decay_schedule(0, args.learning_rate, warm_up, max(args.steps, 1))
     adam = optax.chain(optax.clip_by_global_norm(5.0), optax.scale_by_adam(eps=1e-12))
     decay = optax.add_decayed_weights(args.weight_decay, common.weights_only)
     return optax.chain(optax.flatten(adam), decay, optax.scale_by_learning_rate(rate))
@@ -172,28 +186,27 @@ def init(key: PRNGKeyArray, data: Data, args: Args) -> State:
     train_key, encoder_key, *keys = jax.random.split(key, 4)
     k, a = args.latent_dim, data.num_actions
     model = Model(
-        encoder=Encoder(data.mean, data.scale, k, key=encoder_key),
+        encoder=common.ENCODERS[args.encoder](data.mean, data.scale, k, key=encoder_key),
         energy=MLP(k, 64, 64, 3 * a * k, key=keys[0]),
         policy=MLP(k, 32, a, key=keys[1]),
     )
-    return State(
-        model, optimiser(args).init(eqx.filter(model, eqx.is_array)), train_key, jnp.int32(0)
-    )
+    weights = eqx.filter(model, eqx.is_inexact_array)
+    return State(model, optimiser(args).init(weights), train_key, step=jnp.int32(0))
 
 
-@common.jit
-@eqx.filter_vmap  # over seeds
+def update(state: State, data: Data, args: Args) -> tuple[State, Losses]:
+    key, batch_key, loss_key = jax.random.split(state.key, 3)
+    batch = data.sample(batch_key, args.batch_size, state.step)
+    grads, losses = eqx.filter_grad(loss, has_aux=True)(state.model, batch, args, loss_key)
+    weights = eqx.filter(state.model, eqx.is_inexact_array)
+    changes, optimiser_state = optimiser(args).update(grads, state.optimiser, weights)
+    model = eqx.apply_updates(state.model, changes)
+    return State(model, optimiser_state, key, state.step + 1), losses
+
+
 def train_chunk(state: State, data: Data, args: Args, steps: int) -> tuple[State, Losses]:
-    def update(state: State, _: None) -> tuple[State, Losses]:
-        key, batch_key, loss_key = jax.random.split(state.key, 3)
-        batch = data.sample(batch_key, args.batch_size, state.step)
-        grads, losses = jax.grad(loss, has_aux=True)(state.model, batch, args, loss_key)
-        updates, optimiser_state = optimiser(args).update(grads, state.optimiser, state.model)
-        return State(
-            eqx.apply_updates(state.model, updates), optimiser_state, key, state.step + 1
-        ), losses
-
-    return jax.lax.scan(update, state, length=steps)
+    """`steps` updates in one compiled loop, for each of the seeds that train together."""
+    return common.repeat(update, state, data, args, steps)
 
 
 def main(args: Args) -> None:

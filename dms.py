@@ -4,6 +4,7 @@ Lachapelle et al., "Disentanglement via Mechanism Sparsity Regularization: A New
 Nonlinear ICA", 2022. docs/dms.md gives the equations and where this file departs from them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -24,12 +25,12 @@ Latents = Float[Array, "B K"]
 
 @dataclass(frozen=True)
 class Args:
-    env: common.EnvName | None = None
-    """the environment to collect from; taxi if there is no --data"""
+    env: str | None = None
+    """a built-in world, or a Gymnasium id or module:id; taxi if there is no --data"""
     data: str | None = None
     """your own transitions: an .npz, or a local Minari dataset's folder or id"""
     noop: int | None = None
-    """which action in --data does nothing"""
+    """which action does nothing; None finds it from its name or from the data"""
     read: OmitArgPrefixes[common.ReadOptions] = common.ReadOptions()
     transitions: int | None = None
     """how many to use; None is 50,000 from --env and all of --data"""
@@ -65,6 +66,9 @@ class Args:
     """α_z, the penalty in nats for each expected edge from a latent"""
     action_weight: float = 0.01
     """α_a, the penalty in nats for each expected edge from an action"""
+    encoder: common.EncoderName = "patches"
+    """the network from observations to latents"""
+    gym: OmitArgPrefixes[common.GymOptions] = common.GymOptions()
 
 
 DECODED = 768  # values of each frame that one update reconstructs
@@ -87,7 +91,7 @@ class Decoder(eqx.Module):
 
 
 class Model(eqx.Module):
-    encoder: Encoder
+    encoder: Encoder | Callable  # any Equinox module will do
     posterior_log_variance: Float[Array, " K"]
     decoder: Decoder
     first_prior: Gaussian
@@ -134,7 +138,7 @@ def expected_edges(logits: Float[Array, "K parents"]) -> Scalar:
 def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Scalar, Losses]:
     noise_key, mask_key, column_key = jax.random.split(key, 3)
     size, k = len(batch.actions), args.latent_dim
-    mean, log_variance = model.encoder(batch.frames, training=True), model.posterior_log_variance
+    mean, log_variance = batch.encode(model.encoder), model.posterior_log_variance
     z = mean + jnp.exp(log_variance / 2) * jax.random.normal(noise_key, mean.shape)
 
     # A large frame's likelihood is estimated, without bias, from a random sample of its values.
@@ -144,7 +148,7 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
         if values <= DECODED
         else jax.random.bits(column_key, (DECODED,)) % values
     )
-    target = model.encoder.standardise(batch.values(columns), columns)
+    target = batch.standardised(columns)
 
     parents = jnp.hstack([z[:size], jax.nn.one_hot(batch.actions, batch.num_actions)])
     prior = transition_prior(
@@ -167,9 +171,8 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
 
 
 def optimiser(args: Args) -> optax.GradientTransformation:
-    rate = optax.warmup_cosine_decay_schedule(
-        0, args.learning_rate, args.steps // 20, max(args.steps, 1)
-    )
+    warm_up = args.steps // 20  # the first 5%
+    rate = optax.warmup_cosine_decay_schedule(0, args.learning_rate, warm_up, max(args.steps, 1))
     adam = optax.chain(optax.clip_by_global_norm(5.0), optax.scale_by_adam(eps=1e-12))
     decay = optax.add_decayed_weights(args.weight_decay, common.weights_only)
     return optax.chain(optax.flatten(adam), decay, optax.scale_by_learning_rate(rate))
@@ -180,7 +183,7 @@ def init(key: PRNGKeyArray, data: Data, args: Args) -> State:
     k, a, values = args.latent_dim, data.num_actions, data.mean.size
     weight = jax.random.uniform(keys[0], (values, 32), minval=-0.01, maxval=0.01)
     model = Model(
-        encoder=Encoder(data.mean, data.scale, k, key=encoder_key),
+        encoder=common.ENCODERS[args.encoder](data.mean, data.scale, k, key=encoder_key),
         posterior_log_variance=jnp.full(k, -5.0, "float32"),
         decoder=Decoder(MLP(k, 128, 32, key=keys[1]), weight, jnp.zeros(values), jnp.zeros(())),
         first_prior=Gaussian(jnp.zeros(k), jnp.zeros(k)),
@@ -189,24 +192,23 @@ def init(key: PRNGKeyArray, data: Data, args: Args) -> State:
         ),
         edge_logits=jnp.full((k, k + a), 5.0, "float32"),
     )
-    return State(
-        model, optimiser(args).init(eqx.filter(model, eqx.is_array)), train_key, jnp.int32(0)
-    )
+    weights = eqx.filter(model, eqx.is_inexact_array)
+    return State(model, optimiser(args).init(weights), train_key, step=jnp.int32(0))
 
 
-@common.jit
-@eqx.filter_vmap  # over seeds
+def update(state: State, data: Data, args: Args) -> tuple[State, Losses]:
+    key, batch_key, loss_key = jax.random.split(state.key, 3)
+    batch = data.sample(batch_key, args.batch_size, state.step)
+    grads, losses = eqx.filter_grad(loss, has_aux=True)(state.model, batch, args, loss_key)
+    weights = eqx.filter(state.model, eqx.is_inexact_array)
+    changes, optimiser_state = optimiser(args).update(grads, state.optimiser, weights)
+    model = eqx.apply_updates(state.model, changes)
+    return State(model, optimiser_state, key, state.step + 1), losses
+
+
 def train_chunk(state: State, data: Data, args: Args, steps: int) -> tuple[State, Losses]:
-    def update(state: State, _: None) -> tuple[State, Losses]:
-        key, batch_key, loss_key = jax.random.split(state.key, 3)
-        batch = data.sample(batch_key, args.batch_size, state.step)
-        grads, losses = jax.grad(loss, has_aux=True)(state.model, batch, args, loss_key)
-        updates, optimiser_state = optimiser(args).update(grads, state.optimiser, state.model)
-        return State(
-            eqx.apply_updates(state.model, updates), optimiser_state, key, state.step + 1
-        ), losses
-
-    return jax.lax.scan(update, state, length=steps)
+    """`steps` updates in one compiled loop, for each of the seeds that train together."""
+    return common.repeat(update, state, data, args, steps)
 
 
 def main(args: Args) -> None:

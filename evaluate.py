@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 from tyro.conf import OmitArgPrefixes
 
-import report
-import runs
-import sources
-import tables
-import transitions
-from arrays import open_npz
-from checkpoints import CONFIG, METRICS, STATE, read_config, read_encoder
-from errors import command, reading, require
-from files import whole, write_json
-from scores import score
-from transitions import ReadOptions
+from acf_jax.commands import command
+from acf_jax.data import tables, transitions
+from acf_jax.data.arrays import open_npz
+from acf_jax.data.transitions import ReadOptions
+from acf_jax.errors import reading, require
+from acf_jax.files import whole, write_json
+from acf_jax.report import latents as report
+from acf_jax.scoring.scores import score
+from acf_jax.store import runs
+from acf_jax.store.checkpoints import CONFIG, METRICS, STATE, read_config
+from acf_jax.store.encoders import read_encoder
+from acf_jax.store.logs import read_losses
+from acf_jax.worlds import sources
 
 __all__ = ["Args", "main", "score"]
 
@@ -69,7 +71,7 @@ def score_other_data(folders: list[Path], args: Args) -> None:
     for folder, encoder in encoders.items():
         out, shapes = (
             args.out / folder.relative_to(args.ckpt),
-            (encoder.input_mean.shape, data.frames.shape[1:]),
+            (encoder.input_shape, data.frames.shape[1:]),
         )
         require(
             shapes[0] == shapes[1],
@@ -103,7 +105,7 @@ def score_run(folder: Path, config: dict[str, Any], rescore: bool) -> dict[str, 
         f"the data of {folder} has changed since it trained: score it with --data and --out",
     )
     kept = {key: saved[key] for key in ("held_out_losses",) if key in saved}
-    return report.write(folder, encoder, held_out, kept, runs.read_losses(folder))[0]
+    return report.write(folder, encoder, held_out, kept, read_losses(folder))[0]
 
 
 def group_key(config: dict[str, Any]) -> tuple[tuple[str, str], ...]:

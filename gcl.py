@@ -4,6 +4,7 @@ Hyvärinen, Sasaki and Turner, "Nonlinear ICA Using Auxiliary Variables and Gene
 Contrastive Learning", 2019. docs/gcl.md gives the equations and where this file departs from them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -16,7 +17,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from tyro.conf import OmitArgPrefixes
 
 import common
-from common import MLP, Batch, Data, Encoder, Losses, State
+from common import MLP, Batch, Data, Encoder, Losses, State, apply
 
 Scalar = Float[Array, ""]
 Latents = Float[Array, "B K"]
@@ -24,12 +25,12 @@ Latents = Float[Array, "B K"]
 
 @dataclass(frozen=True)
 class Args:
-    env: common.EnvName | None = None
-    """the environment to collect from; taxi if there is no --data"""
+    env: str | None = None
+    """a built-in world, or a Gymnasium id or module:id; taxi if there is no --data"""
     data: str | None = None
     """your own transitions: an .npz, or a local Minari dataset's folder or id"""
     noop: int | None = None
-    """which action in --data does nothing"""
+    """which action does nothing; None finds it from its name or from the data"""
     read: OmitArgPrefixes[common.ReadOptions] = common.ReadOptions()
     transitions: int | None = None
     """how many to use; None is 50,000 from --env and all of --data"""
@@ -63,14 +64,18 @@ class Args:
     """standard deviation of the noise added to latents in training"""
     basis: Literal["quadratic", "bumps"] = "quadratic"
     """the form of each ψᵢ as a function of z′ᵢ"""
+    encoder: common.EncoderName = "patches"
+    """the network from observations to latents"""
+    gym: OmitArgPrefixes[common.GymOptions] = common.GymOptions()
 
 
 BUMPS = 12
+FIRST_PRECISION = 20  # an untrained parabola has a width of 1/√20, as in acf.py
 
 
 class Model(eqx.Module):
-    encoder: Encoder
-    psi: MLP
+    encoder: Encoder | Callable  # any Equinox module will do, here and below
+    psi: Callable
 
 
 def quadratic_logits(
@@ -78,7 +83,7 @@ def quadratic_logits(
 ) -> Float[Array, "B B"]:
     """Σᵢ ψᵢ(z′ᵢ, u) for every u (rows) and z′ (columns), with ψᵢ a parabola about zᵢ + shift."""
     shift, log_precision, bias = heads.swapaxes(0, 1)
-    mean, precision = z + shift, 20 * jnp.exp(log_precision)
+    mean, precision = z + shift, FIRST_PRECISION * jnp.exp(log_precision)
     varying = jnp.hstack([-precision / 2, precision * mean]) @ jnp.hstack([z_next**2, z_next]).T
     return varying + (bias - precision * mean**2 / 2).sum(1, keepdims=True)
 
@@ -97,10 +102,10 @@ def contrastive_loss(logits: Float[Array, "B B"]) -> Scalar:
 
 
 def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Scalar, Losses]:
-    clean = model.encoder(batch.frames, training=True)
+    clean = batch.encode(model.encoder)
     z, z_next = jnp.split(clean + args.latent_noise * jax.random.normal(key, clean.shape), 2)
     auxiliary = jnp.hstack([z, jax.nn.one_hot(batch.actions, batch.num_actions)])  # u = (z, a)
-    heads = model.psi(auxiliary).reshape(len(z), -1, z.shape[1])
+    heads = apply(model.psi, auxiliary).reshape(len(z), -1, z.shape[1])
     logits = (
         bump_logits(heads, z_next) if args.basis == "bumps" else quadratic_logits(heads, z, z_next)
     )
@@ -110,9 +115,8 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
 
 
 def optimiser(args: Args) -> optax.GradientTransformation:
-    rate = optax.warmup_cosine_decay_schedule(
-        0, args.learning_rate, args.steps // 20, max(args.steps, 1)
-    )
+    warm_up = args.steps // 20  # the first 5%
+    rate = optax.warmup_cosine_decay_schedule(0, args.learning_rate, warm_up, max(args.steps, 1))
     adam = optax.chain(optax.clip_by_global_norm(5.0), optax.scale_by_adam(eps=1e-12))
     decay = optax.add_decayed_weights(args.weight_decay, common.weights_only)
     return optax.chain(optax.flatten(adam), decay, optax.scale_by_learning_rate(rate))
@@ -122,27 +126,26 @@ def init(key: PRNGKeyArray, data: Data, args: Args) -> State:
     train_key, encoder_key, *keys = jax.random.split(key, 3)
     k, a = args.latent_dim, data.num_actions
     model = Model(
-        encoder=Encoder(data.mean, data.scale, k, key=encoder_key),
+        encoder=common.ENCODERS[args.encoder](data.mean, data.scale, k, key=encoder_key),
         psi=MLP(k + a, 64, 64, (BUMPS if args.basis == "bumps" else 3) * k, key=keys[0]),
     )
-    return State(
-        model, optimiser(args).init(eqx.filter(model, eqx.is_array)), train_key, jnp.int32(0)
-    )
+    weights = eqx.filter(model, eqx.is_inexact_array)
+    return State(model, optimiser(args).init(weights), train_key, step=jnp.int32(0))
 
 
-@common.jit
-@eqx.filter_vmap  # over seeds
+def update(state: State, data: Data, args: Args) -> tuple[State, Losses]:
+    key, batch_key, loss_key = jax.random.split(state.key, 3)
+    batch = data.sample(batch_key, args.batch_size, state.step)
+    grads, losses = eqx.filter_grad(loss, has_aux=True)(state.model, batch, args, loss_key)
+    weights = eqx.filter(state.model, eqx.is_inexact_array)
+    changes, optimiser_state = optimiser(args).update(grads, state.optimiser, weights)
+    model = eqx.apply_updates(state.model, changes)
+    return State(model, optimiser_state, key, state.step + 1), losses
+
+
 def train_chunk(state: State, data: Data, args: Args, steps: int) -> tuple[State, Losses]:
-    def update(state: State, _: None) -> tuple[State, Losses]:
-        key, batch_key, loss_key = jax.random.split(state.key, 3)
-        batch = data.sample(batch_key, args.batch_size, state.step)
-        grads, losses = jax.grad(loss, has_aux=True)(state.model, batch, args, loss_key)
-        updates, optimiser_state = optimiser(args).update(grads, state.optimiser, state.model)
-        return State(
-            eqx.apply_updates(state.model, updates), optimiser_state, key, state.step + 1
-        ), losses
-
-    return jax.lax.scan(update, state, length=steps)
+    """`steps` updates in one compiled loop, for each of the seeds that train together."""
+    return common.repeat(update, state, data, args, steps)
 
 
 def main(args: Args) -> None:

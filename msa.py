@@ -4,6 +4,7 @@ Allen, Parikh, Gottesman and Konidaris, "Learning Markov State Abstractions for 
 Learning", 2021. docs/msa.md gives the equations and where this file departs from them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from tyro.conf import OmitArgPrefixes
 
 import common
-from common import MLP, Batch, Data, Encoder, Losses, State
+from common import MLP, Batch, Data, Encoder, Losses, State, apply
 
 Scalar = Float[Array, ""]
 Latents = Float[Array, "B K"]
@@ -24,12 +25,12 @@ Actions = Int[Array, " B"]
 
 @dataclass(frozen=True)
 class Args:
-    env: common.EnvName | None = None
-    """the environment to collect from; taxi if there is no --data"""
+    env: str | None = None
+    """a built-in world, or a Gymnasium id or module:id; taxi if there is no --data"""
     data: str | None = None
     """your own transitions: an .npz, or a local Minari dataset's folder or id"""
     noop: int | None = None
-    """which action in --data does nothing"""
+    """which action does nothing; None finds it from its name or from the data"""
     read: OmitArgPrefixes[common.ReadOptions] = common.ReadOptions()
     transitions: int | None = None
     """how many to use; None is 50,000 from --env and all of --data"""
@@ -69,12 +70,15 @@ class Args:
     """weight of the smoothness loss"""
     threshold: float = 1.0
     """d₀, the length of a latent step that the smoothness loss leaves alone"""
+    encoder: common.EncoderName = "patches"
+    """the network from observations to latents"""
+    gym: OmitArgPrefixes[common.GymOptions] = common.GymOptions()
 
 
 class Model(eqx.Module):
-    encoder: Encoder
-    inverse: MLP
-    ratio: MLP
+    encoder: Encoder | Callable  # any Equinox module will do, here and below
+    inverse: Callable
+    ratio: Callable
 
 
 def inverse_loss(logits: Float[Array, "B A"], actions: Actions) -> Scalar:
@@ -94,14 +98,14 @@ def smoothness_loss(z: Latents, z_next: Latents, threshold: float) -> Scalar:
 
 
 def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Scalar, Losses]:
-    clean = model.encoder(batch.frames, training=True)
+    clean = batch.encode(model.encoder)
     z, z_next = jnp.split(clean + args.latent_noise * jax.random.normal(key, clean.shape), 2)
     # The rows of a batch are drawn independently, so shifting them by one is a shuffle.
     true, shuffled = jnp.hstack([z, z_next]), jnp.hstack([z, jnp.roll(z_next, 1, axis=0)])
-    action_logits = model.inverse(true)
+    action_logits = apply(model.inverse, true)
     terms = {
         "inverse": inverse_loss(action_logits, batch.actions),
-        "ratio": ratio_loss(model.ratio(true), model.ratio(shuffled)),
+        "ratio": ratio_loss(apply(model.ratio, true), apply(model.ratio, shuffled)),
         "smoothness": smoothness_loss(clean[: len(z)], clean[len(z) :], args.threshold),
         "accuracy": jnp.mean(action_logits.argmax(1) == batch.actions),
     }
@@ -114,9 +118,8 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
 
 
 def optimiser(args: Args) -> optax.GradientTransformation:
-    rate = optax.warmup_cosine_decay_schedule(
-        0, args.learning_rate, args.steps // 20, max(args.steps, 1)
-    )
+    warm_up = args.steps // 20  # the first 5%
+    rate = optax.warmup_cosine_decay_schedule(0, args.learning_rate, warm_up, max(args.steps, 1))
     adam = optax.chain(optax.clip_by_global_norm(5.0), optax.scale_by_adam(eps=1e-12))
     decay = optax.add_decayed_weights(args.weight_decay, common.weights_only)
     return optax.chain(optax.flatten(adam), decay, optax.scale_by_learning_rate(rate))
@@ -126,28 +129,27 @@ def init(key: PRNGKeyArray, data: Data, args: Args) -> State:
     train_key, encoder_key, *keys = jax.random.split(key, 4)
     k, a = args.latent_dim, data.num_actions
     model = Model(
-        encoder=Encoder(data.mean, data.scale, k, key=encoder_key),
+        encoder=common.ENCODERS[args.encoder](data.mean, data.scale, k, key=encoder_key),
         inverse=MLP(2 * k, 64, 64, a, key=keys[0]),
         ratio=MLP(2 * k, 64, 64, 1, key=keys[1]),
     )
-    return State(
-        model, optimiser(args).init(eqx.filter(model, eqx.is_array)), train_key, jnp.int32(0)
-    )
+    weights = eqx.filter(model, eqx.is_inexact_array)
+    return State(model, optimiser(args).init(weights), train_key, step=jnp.int32(0))
 
 
-@common.jit
-@eqx.filter_vmap  # over seeds
+def update(state: State, data: Data, args: Args) -> tuple[State, Losses]:
+    key, batch_key, loss_key = jax.random.split(state.key, 3)
+    batch = data.sample(batch_key, args.batch_size, state.step)
+    grads, losses = eqx.filter_grad(loss, has_aux=True)(state.model, batch, args, loss_key)
+    weights = eqx.filter(state.model, eqx.is_inexact_array)
+    changes, optimiser_state = optimiser(args).update(grads, state.optimiser, weights)
+    model = eqx.apply_updates(state.model, changes)
+    return State(model, optimiser_state, key, state.step + 1), losses
+
+
 def train_chunk(state: State, data: Data, args: Args, steps: int) -> tuple[State, Losses]:
-    def update(state: State, _: None) -> tuple[State, Losses]:
-        key, batch_key, loss_key = jax.random.split(state.key, 3)
-        batch = data.sample(batch_key, args.batch_size, state.step)
-        grads, losses = jax.grad(loss, has_aux=True)(state.model, batch, args, loss_key)
-        updates, optimiser_state = optimiser(args).update(grads, state.optimiser, state.model)
-        return State(
-            eqx.apply_updates(state.model, updates), optimiser_state, key, state.step + 1
-        ), losses
-
-    return jax.lax.scan(update, state, length=steps)
+    """`steps` updates in one compiled loop, for each of the seeds that train together."""
+    return common.repeat(update, state, data, args, steps)
 
 
 def main(args: Args) -> None:

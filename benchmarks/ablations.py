@@ -6,9 +6,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+from acf_jax.commands import command
 from benchmarks import cells, render
 from benchmarks.grid import ABLATIONS, MSA_WEIGHTS, PARTS
-from errors import command
 
 
 @dataclass(frozen=True)

@@ -21,14 +21,14 @@ import psutil
 from tqdm import tqdm
 
 import envs
-import runs
-import sources
+from acf_jax.cores import usable_cores
+from acf_jax.files import write_text
+from acf_jax.scoring.scores import score
+from acf_jax.store import runs
+from acf_jax.store.checkpoints import METRICS, read_config
+from acf_jax.worlds import sources
 from benchmarks import crane
 from benchmarks.fingerprint import ROOT, fingerprint
-from checkpoints import METRICS, read_config
-from cores import usable_cores
-from files import write_text
-from scores import score
 
 RESULTS = ROOT / "benchmarks" / "results"
 WORK = ROOT / "runs" / "benchmarks"

@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 
-from benchmarks.fingerprint import ROOT
+from benchmarks import ROOT
 
 
 def measure(*arguments: object, **variables: str) -> dict[str, float]:

@@ -12,15 +12,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import envs
-import plots
-import report
-from benchmarks import cells, crane, render
+from acf_jax.commands import command
+from acf_jax.data.dataset import HELD_OUT
+from acf_jax.report import latents as report
+from acf_jax.report import plots
+from acf_jax.store.checkpoints import METRICS, STATE
+from acf_jax.store.encoders import read_encoder
+from benchmarks import ROOT, cells, crane, render
 from benchmarks.cells import Cell, Row
-from benchmarks.fingerprint import ROOT
 from benchmarks.grid import ACF, DMS, SPARSE, TABLE
-from checkpoints import METRICS, STATE, read_encoder
-from dataset import HELD_OUT
-from errors import command
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from acf_jax.files import write_text
+from acf_jax.report.latents import mean_and_std
+from benchmarks import ROOT
 from benchmarks.cells import Cell
-from benchmarks.fingerprint import ROOT
 from benchmarks.grid import Grid
-from files import write_text
-from report import mean_and_std
 
 Table = list[list[str]]
 TITLES = {

@@ -8,9 +8,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import numpy as np
 
+from acf_jax.commands import command
 from benchmarks import cells, render
 from benchmarks.grid import SEARCHES, Grid
-from errors import command
 
 
 @dataclass(frozen=True)

@@ -26,17 +26,17 @@ import jax.numpy as jnp
 import numpy as np
 
 import acf
-import batches
-import common
 import envs
-import runs
+from acf_jax.commands import command
+from acf_jax.cores import usable_cores
+from acf_jax.files import write_json
+from acf_jax.store import runs
+from acf_jax.training import batches
+from acf_jax.training.compiling import WITHOUT_YNNPACK, known
+from acf_jax.training.seeds import initial_state
 from benchmarks import render
 from benchmarks.measure import measure, timed_run
 from benchmarks.speed_tables import PUBLISHED, Results, blocks
-from compiling import WITHOUT_YNNPACK, known
-from cores import usable_cores
-from errors import command
-from files import write_json
 
 Part = Literal["updates", "frames", "runs", "scaling", "memory"]
 METHODS = ("acf", "acf_sparse", "gcl", "dms", "msa")
@@ -83,7 +83,7 @@ def updates(repeats: int) -> Results:
     torch.set_num_threads(len(usable_cores()))
     transitions = envs.collect("taxi")
     indexed, whole = batches.prepare(transitions), batches.prepare(transitions, indexed=False)
-    state = common.initial_state(acf.init, args, indexed, 0)
+    state = initial_state(acf.init, args, indexed, np.int32(0))
 
     # The same weights, batch and noise must give the same loss.
     rows, key = np.arange(args.batch_size), jax.random.key(0)

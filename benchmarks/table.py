@@ -12,13 +12,14 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import numpy as np
 from matplotlib.figure import Figure
 
-import plots
+from acf_jax.commands import command
+from acf_jax.errors import require
+from acf_jax.files import write_text
+from acf_jax.report import plots
 from benchmarks import cells, render
 from benchmarks.cells import Row
 from benchmarks.grid import ACF, DMS, EQUAL_TIME, HELD_OUT, MSA, SPARSE, TABLE, Grid
 from benchmarks.render import Table
-from errors import command, require
-from files import write_text
 
 
 @dataclass(frozen=True)

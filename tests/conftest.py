@@ -17,6 +17,8 @@ def share_compiled_programs(tmp_path_factory):
     folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("jax")))
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=1"
+    os.environ.setdefault("JAX_PLATFORMS", "cpu")  # exact repeats are promised there alone
+    jax.config.update("jax_platforms", os.environ["JAX_PLATFORMS"])
     jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
@@ -28,7 +30,9 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 def python(*arguments, **variables):
     """Run Python as a user would, with the project importable."""
-    env = os.environ | {"PYTHONPATH": str(ROOT)} | variables
+    env = (
+        os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "compat")])} | variables
+    )
     return subprocess.run(
         [sys.executable, *map(str, arguments)], env=env, capture_output=True, text=True
     )

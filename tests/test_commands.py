@@ -8,7 +8,7 @@ import pytest
 from conftest import ROOT, python
 
 import acf
-import errors
+import common
 
 METHODS = ("acf", "acf_sparse", "gcl", "dms", "msa")
 
@@ -58,26 +58,4 @@ def test_a_mistake_is_one_line(flags, cause, monkeypatch):
     monkeypatch.setattr("sys.argv", ["acf.py", *flags.split()])
     monkeypatch.setattr("warnings.formatwarning", None)  # restored afterwards
     with pytest.raises(SystemExit, match=f"^error: [^\n]*{cause}[^\n]*$"):
-        errors.command(acf.main, acf.Args)
-
-
-@pytest.mark.parametrize("method", METHODS[1:])
-def test_method_files_repeat_their_flags_and_update_loop_exactly(method):
-    def shared(name):
-        source = (ROOT / f"{name}.py").read_text("utf-8")
-        spans = (
-            ("class Args", "    steps:"),
-            ("    batch_size:", "    learning_rate:"),
-            ("def optimiser", "def init"),
-            ("@common.jit", "def main"),
-        )
-        return [source[source.index(start) : source.index(end)] for start, end in spans]
-
-    assert shared(method) == shared("acf")
-
-
-def test_sparse_acf_repeats_acfs_model_and_equations_exactly():
-    source = (ROOT / "acf.py").read_text("utf-8")
-    equations = source[source.index("class Model") : source.index("def loss")]
-    assert "def ratio_loss" in equations
-    assert equations in (ROOT / "acf_sparse.py").read_text("utf-8")
+        common.command(acf.main, acf.Args)

@@ -1,0 +1,121 @@
+"""Reading latents and factors from .npy, .npz or CSV."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import ArrayLike
+
+from acf_jax.data.arrays import open_npz
+from acf_jax.errors import InputError, reading, require
+
+GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 or 1.234: a thousand, or about one
+NOT_UTF8 = "this is not UTF-8 text: save it as 'CSV UTF-8' or as .npy"
+Table = Float[np.ndarray, "N columns"]
+
+
+def as_table(values: ArrayLike, name: str, columns: Sequence[str] | None = None) -> Table:
+    array = np.asarray(values)
+    require(array.dtype.kind not in "USOcmM", f"{name} must be real numbers, not {array.dtype}")
+    require(
+        array.ndim in (1, 2) and array.size,
+        f"{name} must have shape (N, columns), not {array.shape}",
+    )
+    table = array.reshape(len(array), -1).astype(np.float64)
+    if columns is not None:
+        require(len(columns) == table.shape[1], f"{len(columns)} names for {table.shape[1]} {name}")
+    for row, column in np.argwhere(~np.isfinite(table))[:1]:
+        label = column if columns is None else f"{column} ({columns[column]})"
+        raise InputError(f"{name}: column {label} holds NaN or infinity, first in row {row}")
+    return table
+
+
+def number(cell: str, decimal: str) -> float | None:
+    cell = {"true": "1", "false": "0"}.get(cell.lower(), cell)
+    if "_" in cell or (decimal == "," and "." in cell):
+        return None
+    try:
+        return float(cell.replace(decimal, ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return None
+
+
+def read_rows(path: Path) -> tuple[list[tuple[int, list[str]]], str]:
+    """The non-empty rows with their line numbers, and the delimiter."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(NOT_UTF8) from None
+    require("\0" not in text, NOT_UTF8)
+    # The last row holds only numbers, so no name or title can mislead the choice.
+    last = re.sub(r'"[^"]*"', "0", text.strip().rpartition("\n")[2])
+    delimiter = next((d for d in "\t;," if d in last), " " if " " in last else ",")
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    return [(line, row) for line, row in rows if any(row) and row[0].lower() != "sep="], delimiter
+
+
+def read_csv(path: Path) -> tuple[np.ndarray, list[str] | None]:
+    rows, delimiter = read_rows(path)
+    require(rows, "the file is empty")
+    sample = [cell for _, row in rows for cell in row]
+    decimal = max(".,", key=lambda mark: sum(number(cell, mark) is not None for cell in sample))
+    used = sorted({c for _, row in rows for c, cell in enumerate(row) if cell})
+    rows = [(line, [row[c] if c < len(row) else "" for c in used]) for line, row in rows]
+    first, width = rows[0][1], len(used)
+    names = None
+    # pandas heads unnamed columns 0, 1, 2, ... and its index with nothing.
+    if any(number(cell, decimal) is None for cell in first):
+        names, rows = [first[0].removeprefix("# "), *first[1:]], rows[1:]
+        require(
+            len(names) == width and all(names[1:]),
+            "the first row does not name every column: remove any title above the header, and "
+            "if decimals are written with commas, separate columns with semicolons",
+        )
+    require(rows, "there is a header but there are no rows")
+
+    table = np.empty((len(rows), width))
+    for r, (line, row) in enumerate(rows):
+        for c, cell in enumerate(row):
+            value = number(cell, decimal)
+            if value is None:
+                column = names[c] if names else c + 1
+                raise InputError(f"line {line}, column {column!r}: {cell!r} is not a plain number")
+            table[r, c] = value
+    for c in range(width):
+        marked = [row[c] for _, row in rows if decimal in row[c]]
+        doubtful = (decimal == "," or delimiter == ";") and 0 < len(marked) < len(rows)
+        if doubtful and all(GROUPED.fullmatch(cell) for cell in marked):
+            raise InputError(
+                f"{marked[0]!r} may have a thousands separator: save numbers without one"
+            )
+    if names and names[0] in ("", "Unnamed: 0"):
+        return table[:, 1:], names[1:]
+    return table, names
+
+
+def read_table(path: Path, member: str) -> tuple[np.ndarray, list[str] | None]:
+    """An array and its column names, if the file gives them. From an .npz, the array `member`."""
+    require(path.is_file(), f"{path}: there is no such file")
+    with reading(path, "a table of numbers"):
+        if path.suffix.lower() == ".npy":
+            with path.open("rb") as file:
+                return np.lib.format.read_array(file, allow_pickle=False), None
+        if path.suffix.lower() != ".npz":
+            return read_csv(path)
+        columns = open_npz(path)
+        require(member in columns, f"there is no {member!r} array; it holds {', '.join(columns)}")
+        return columns[member].load(), None
+
+
+def read_labels(path: Path) -> dict[str, list]:
+    """The arguments of `score` that an exported .npz holds beside its factors."""
+    if path.suffix.lower() != ".npz":
+        return {}
+    with reading(path, "an .npz"):
+        columns, wanted = open_npz(path), ("episodes", "factor_names", "controllable")
+        return {name: columns[name].load().tolist() for name in wanted if name in columns}

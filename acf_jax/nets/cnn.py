@@ -1,0 +1,63 @@
+"""A convolutional encoder for real images."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from acf_jax.errors import require
+from acf_jax.nets.layers import MLP, Linear
+from acf_jax.nets.standard import Observations, StandardEncoder
+
+LAYERS = ((4, 4, 16), (4, 2, 32), (4, 2, 32))  # kernel, stride, channels
+WIDTH, HIDDEN = 128, 64
+
+
+def convolve(x: Float[Array, "N H W C"], layer: Linear, kernel: int, stride: int) -> Array:
+    """A padded convolution as one matrix product, which XLA's CPU back end runs fast in a loop."""
+    n, height, width, channels = x.shape
+    rows, columns, reach = -(-height // stride), -(-width // stride), kernel // stride
+    before = (kernel - stride) // 2
+    after = [(c + reach - 1) * stride - s - before for c, s in ((rows, height), (columns, width))]
+    x = jnp.pad(x, ((0, 0), (before, after[0]), (before, after[1]), (0, 0)))
+    blocks = x.reshape(n, rows + reach - 1, stride, columns + reach - 1, stride * channels)
+    blocks = blocks.swapaxes(2, 3).reshape(n, rows + reach - 1, columns + reach - 1, -1)
+    shifted = [blocks[:, i : i + rows, j : j + columns] for i in range(reach) for j in range(reach)]
+    return layer(jnp.concatenate(shifted, -1))
+
+
+class CNN(StandardEncoder):
+    """Three strided convolutions and a dense layer. A 64×64 image ends as a 4×4 map."""
+
+    convolutions: list[Linear]
+    dense: Linear
+    head: MLP
+    input_mean: Float[Array, "H W C"]
+    input_scale: Float[Array, ""]
+    feature_mean: Float[Array, " F"]
+    feature_variance: Float[Array, " F"]
+
+    def __init__(
+        self,
+        mean: Float[Array, "H W C"],
+        scale: Float[Array, ""],
+        latent_dim: int,
+        *,
+        key: PRNGKeyArray,
+    ) -> None:
+        require(mean.ndim == 3, "--encoder cnn needs images, and these observations are vectors")
+        *keys, dense_key, head_key = jax.random.split(key, len(LAYERS) + 2)
+        (height, width, inputs), self.convolutions = mean.shape, []
+        for (kernel, stride, channels), layer_key in zip(LAYERS, keys, strict=True):
+            self.convolutions.append(Linear(kernel**2 * inputs, channels, key=layer_key))
+            height, width, inputs = -(-height // stride), -(-width // stride), channels
+        self.dense = Linear(height * width * inputs, WIDTH, key=dense_key)
+        self.head = MLP(WIDTH, HIDDEN, latent_dim, key=head_key)
+        self.input_mean, self.input_scale = mean, scale
+        self.feature_mean, self.feature_variance = jnp.zeros(WIDTH), jnp.ones(WIDTH)
+
+    def features(self, x: Observations) -> Float[Array, "N F"]:
+        mean, scale = jax.lax.stop_gradient((self.input_mean, self.input_scale))
+        maps = (jnp.asarray(x) - mean) / scale
+        for layer, (kernel, stride, _) in zip(self.convolutions, LAYERS, strict=True):
+            maps = jax.nn.relu(convolve(maps, layer, kernel, stride))
+        return jax.nn.silu(self.dense(maps.reshape(len(maps), -1)))

@@ -1,0 +1,63 @@
+"""Dense layers, and calling any module on a batch."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray, PyTree, Shaped
+
+
+class Linear(eqx.Module):
+    """A dense layer over the last axis. Stored (in, out), which spares XLA a transpose."""
+
+    weight: Float[Array, "inputs outputs"]
+    bias: Float[Array, " outputs"]
+
+    def __init__(self, inputs: int, outputs: int, *, key: PRNGKeyArray) -> None:
+        bound = inputs**-0.5
+        values = jax.random.uniform(key, (inputs + 1, outputs), minval=-bound, maxval=bound)
+        self.weight, self.bias = values[1:], values[0]
+
+    def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... outputs"]:
+        return x @ self.weight + self.bias
+
+
+class MLP(eqx.Module):
+    """Dense layers of the given sizes with SiLU between them."""
+
+    layers: list[Linear]
+
+    def __init__(self, *sizes: int, key: PRNGKeyArray) -> None:
+        keys = jax.random.split(key, len(sizes) - 1)
+        self.layers = [Linear(sizes[i], sizes[i + 1], key=k) for i, k in enumerate(keys)]
+
+    def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... outputs"]:
+        for layer in self.layers[:-1]:
+            x = jax.nn.silu(layer(x))
+        return self.layers[-1](x)
+
+
+def weights_only(model: PyTree) -> PyTree:
+    """True at the weight matrix of every dense layer: what weight decay applies to."""
+    return jax.tree_util.tree_map_with_path(lambda path, _: str(path[-1]) == ".weight", model)
+
+
+def apply(module: Callable, x: Shaped[Array, "N ..."], **options: Any) -> Float[Array, "N ..."]:
+    """`module` on a batch, whether it was written for a batch or, like `eqx.nn`, for one example.
+
+    It gets those of `options` that it has a parameter for.
+    """
+    named = inspect.signature(module.__call__).parameters
+    call = partial(module, **{name: value for name, value in options.items() if name in named})
+    if isinstance(module, Linear | MLP) or not isinstance(x, jax.Array):
+        return call(x)
+    rows = max(x.shape) + 1  # unlike every other axis, so that the batch is taken for none of them
+    try:
+        batched = len(jax.eval_shape(call, jnp.zeros((rows, *x.shape[1:]), x.dtype))) == rows
+    except (TypeError, ValueError):
+        batched = False
+    return call(x) if batched else jax.vmap(call)(x)

@@ -1,0 +1,1 @@
+"""A factored model of the variables, and search in it."""

@@ -1,0 +1,87 @@
+"""The files of a run folder: config.json, and pytrees as .npz archives of named arrays."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+import equinox as eqx
+import jax
+import numpy as np
+from jaxtyping import PyTree
+
+from acf_jax.data.arrays import open_npz
+from acf_jax.errors import reading, require
+from acf_jax.files import whole
+
+FORMAT_VERSION = 2
+CONFIG, ENCODER, STATE = "config.json", "encoder.npz", "state.npz"
+LOSSES, METRICS = "losses.csv", "metrics.json"
+CONFIG_KEYS = (
+    "method",
+    "method_hash",
+    "data_hash",
+    "args",
+    "image_shape",
+    "action_names",
+    "created",
+    "versions",
+)
+Tree = TypeVar("Tree")
+
+
+def is_array(leaf: Any) -> bool:
+    return eqx.is_array(leaf) or isinstance(leaf, jax.ShapeDtypeStruct)
+
+
+def named_leaves(tree: PyTree) -> dict[str, Any]:
+    """The arrays of `tree` by name. Its other leaves, such as functions, come from its code."""
+    leaves = jax.tree_util.tree_leaves_with_path(eqx.filter(tree, is_array))
+    return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
+
+
+def check_savable(tree: PyTree) -> None:
+    for name, leaf in named_leaves(tree).items():
+        require(
+            isinstance(leaf.dtype, np.dtype) and leaf.dtype.kind in "biufc",
+            f"{name} cannot be saved, as an .npz holds no {leaf.dtype} arrays: use a NumPy type",
+        )
+
+
+def save_tree(path: Path, tree: PyTree) -> None:
+    with whole(path) as file:
+        np.savez(file, **named_leaves(tree))
+
+
+def load_tree(path: Path, like: Tree) -> Tree:
+    """The arrays of `path` in the structure of `like`, with every name, shape and type checked."""
+    require(path.is_file(), f"{path} is missing")
+    with reading(path, "a checkpoint"):
+        saved, wanted = open_npz(path), named_leaves(like)
+        odd = sorted(saved.keys() ^ wanted.keys())
+        require(
+            not odd, f"this is not a checkpoint of this model: they differ in {', '.join(odd[:3])}"
+        )
+        for name, leaf in wanted.items():
+            found = f"{saved[name].dtype}{list(saved[name].shape)}"
+            expected = f"{leaf.dtype}{list(leaf.shape)}"
+            require(found == expected, f"{name} is {found}, but the run's settings need {expected}")
+        arrays, rest = eqx.partition(like, is_array)
+        with np.load(path, allow_pickle=False) as archive:
+            leaves = [archive[name] for name in wanted]
+        return eqx.combine(jax.tree.unflatten(jax.tree.structure(arrays), leaves), rest)
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    path = folder / CONFIG
+    require(path.is_file(), f"{folder} is not a run folder: it has no {CONFIG}")
+    with reading(path, "a run's settings"):
+        config = json.loads(path.read_bytes())
+        version = config.get("format_version") if isinstance(config, dict) else None
+        require(isinstance(version, int), "this is not a run's config: it has no format_version")
+        require(
+            config["format_version"] <= FORMAT_VERSION,
+            f"format version {version} is newer than this code's {FORMAT_VERSION}: upgrade it",
+        )
+        missing = [key for key in CONFIG_KEYS if key not in config]
+        require(not missing, f"it lacks {', '.join(missing)}")
+    return config

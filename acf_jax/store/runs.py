@@ -1,0 +1,168 @@
+"""One run's folder: describing the run, and choosing and locking its folder."""
+
+import contextlib
+import dataclasses
+import hashlib
+import importlib.metadata
+import itertools
+import math
+import platform
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import filelock
+import jax
+
+from acf_jax.data.dataset import Transitions
+from acf_jax.errors import InputError, require
+from acf_jax.store import released
+from acf_jax.store.checkpoints import (
+    CONFIG,
+    ENCODER,
+    FORMAT_VERSION,
+    LOSSES,
+    METRICS,
+    STATE,
+    read_config,
+)
+from acf_jax.worlds import sources
+
+# Arguments that say where and how a run happens, and change nothing that it learns.
+INCIDENTAL = {"out": None, "resume": False, "num_seeds": 1, "max_memory": None, "figures": True}
+LIBRARIES = ("jax", "jaxlib", "equinox", "optax", "navix", "numpy", "scikit-learn")
+DATA_FLAGS = ("data", "read", "gym")  # the data's hash stands for these
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {
+        n: importlib.metadata.version(n) for n in LIBRARIES
+    }
+
+
+def checked(args: Any) -> dict[str, Any]:
+    """A method's `Args` as plain JSON values, or an error that names the flag at fault."""
+    values = dataclasses.asdict(args)
+    for holder, limit in ((values, "max_memory"), (values["read"], "max_gigabytes")):
+        if holder[limit] == math.inf:  # which JSON cannot hold
+            holder[limit] = 1e100
+    require(values["read"]["max_gigabytes"] > 0, "--max-gigabytes must be more than 0")
+    least = {"steps": 0, "batch_size": 2, "latent_dim": 1, "num_seeds": 1, "seed": 0}
+    for name, value in values.items():
+        flag = f"--{name.replace('_', '-')}"
+        if name in least:
+            require(
+                least[name] <= value < 2**31,
+                f"{flag} must be from {least[name]} to {2**31 - 1}, not {value}",
+            )
+        elif isinstance(value, float):
+            require(math.isfinite(value), f"{flag} must be a finite number, not {value}")
+            signed = not name.endswith(("weight", "noise", "learning_rate", "decay", "memory"))
+            require(signed or value >= 0, f"{flag} must be 0 or more, not {value}")
+    require(args.env is None or args.data is None, "pass --env or --data, not both")
+    if args.data is None:
+        values["env"] = args.env or "taxi"
+    elif (path := Path(args.data).expanduser()).exists():
+        values["data"] = path.resolve()
+    return {
+        name: str(value) if isinstance(value, Path) else value for name, value in values.items()
+    }
+
+
+def describe(
+    script: Path, args: dict[str, Any], data: Transitions, data_hash: str
+) -> dict[str, Any]:
+    """The contents of config.json."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "method": script.stem,
+        "method_hash": hashlib.sha256(script.read_bytes()).hexdigest()[:16],
+        "data_name": sources.data_name(args),
+        "data_hash": data_hash,
+        "preparation": data.preparation,
+        "args": args,
+        "image_shape": list(data.frames.shape[1:]),
+        "action_names": list(data.action_names),
+        "versions": versions(),
+        "device": jax.devices()[0].device_kind,
+        "created": datetime.now(UTC).isoformat(timespec="microseconds"),
+    }
+
+
+def identity(config: dict[str, Any]) -> dict[str, Any]:
+    """What two runs must share to be the same run. A file counts by its contents, not its path."""
+    settings = {k: v for k, v in config["args"].items() if k not in (*INCIDENTAL, *DATA_FLAGS)}
+    return settings | {key: config[key] for key in ("method", "method_hash", "data_hash")}
+
+
+def differences(folder: Path, config: dict[str, Any]) -> list[str]:
+    saved = read_config(folder)
+    old = identity(released.carried_over(saved, config))
+    new = identity(config | {"args": config["args"] | released.settings(saved, config)})
+    words = {"method_hash": "the method's file", "data_hash": "the data", "method": "the method"}
+    changed = [name for name in new if old.get(name) != new[name]]
+    return [words.get(n) or f"--{n.replace('_', '-')} (it was {old.get(n)})" for n in changed]
+
+
+def check_out(folder: Path, resume: bool) -> None:
+    require(not folder.is_file(), f"--out {folder} is a file: name a folder")
+    if not (resume and (folder / CONFIG).exists()):
+        taken = [
+            name for name in (CONFIG, ENCODER, STATE, LOSSES, METRICS) if (folder / name).exists()
+        ]
+        require(
+            CONFIG not in taken,
+            f"{folder} already holds a run: pass --resume, or choose another --out",
+        )
+        require(not taken, f"{folder} already holds {', '.join(taken)}: choose another --out")
+
+
+def newest_like(config: dict[str, Any], parent: Path) -> Path | None:
+    same = {}
+    for path in parent.glob(f"*/{CONFIG}"):
+        try:
+            if not differences(path.parent, config):
+                same[path.parent] = read_config(path.parent)["created"]
+        except InputError as error:
+            print(f"passed over: {error}")
+    return max(same, key=same.__getitem__, default=None)
+
+
+def resumable(config: dict[str, Any], out: Path | None) -> Path | None:
+    """The folder that --resume continues, or None if there is none."""
+    folder = out or newest_like(config, Path("runs", config["method"]))
+    if not (folder and (folder / CONFIG).exists()):
+        print("no run of this script, data and settings to resume: starting one")
+        return None
+    changed = differences(folder, config)
+    require(not changed, f"cannot resume {folder}, as these differ: {', '.join(changed)}")
+    require(
+        (folder / STATE).exists() or not any((folder / n).exists() for n in (ENCODER, METRICS)),
+        f"cannot resume {folder}, as its {STATE} is missing: restore it, or choose another --out",
+    )
+    return folder
+
+
+def fresh_folder(config: dict[str, Any]) -> Path:
+    name, repeats = f"{config['data_name']}-seed{config['args']['seed']}", itertools.count(1)
+    while True:
+        repeat = next(repeats)
+        folder = Path("runs", config["method"], name if repeat == 1 else f"{name}-{repeat}")
+        with contextlib.suppress(FileExistsError):
+            folder.mkdir(parents=True)  # fails if another process got there first
+            return folder
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other commands out of `folder`. The system drops the lock if this process dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / ".lock", timeout=0, thread_local=False).acquire()
+    except filelock.Timeout:
+        raise InputError(
+            f"{folder} is in use by another command: wait for it, or choose another --out"
+        ) from None
+    with lock:
+        yield

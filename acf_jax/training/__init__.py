@@ -1,0 +1,1 @@
+"""Batches, devices, and the host side of a run: start, log, finish."""

@@ -1,0 +1,145 @@
+"""One seed's run, on the host: opening its folder, saving it and finishing it."""
+
+import dataclasses
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from acf_jax.data.dataset import Transitions
+from acf_jax.errors import require
+from acf_jax.files import whole, write_json
+from acf_jax.nets.encoder import Encoder
+from acf_jax.nets.standard import StandardEncoder
+from acf_jax.report.conclusion import conclude
+from acf_jax.store import encoders, released, runs
+from acf_jax.store.checkpoints import (
+    CONFIG,
+    ENCODER,
+    STATE,
+    check_savable,
+    load_tree,
+    read_config,
+    save_tree,
+)
+from acf_jax.training import batches, devices
+from acf_jax.training.batches import Batch, Data
+from acf_jax.training.compiling import jit_quickly
+from acf_jax.training.loop import Losses, State
+
+HELD_OUT_BATCHES = 16
+Loss = Callable[[Any, Batch, Any, PRNGKeyArray], tuple[Float[Array, ""], Losses]]
+
+
+@jit_quickly(0)
+def initial_state(init: Callable, args: Any, data: Data, seed: Array) -> State:
+    return init(jax.random.PRNGKey(seed), data, args)
+
+
+@jit_quickly(1)
+def held_out_losses(loss: Loss, args: Any, state: State, data: Data) -> Losses:
+    def terms(rows: Array) -> Losses:
+        key = jax.random.fold_in(state.key, rows[0])
+        return loss(state.model, data.batch(rows, state.step), args, key)[1]
+
+    order = np.random.default_rng(0).permutation(len(data.actions))
+    return jax.lax.map(terms, np.resize(order, (HELD_OUT_BATCHES, args.batch_size)))
+
+
+@eqx.filter_jit
+@eqx.filter_vmap
+def calibrated(encoder: Any, data: Data) -> Any:
+    """Each seed's encoder, with the fixed statistics that a built-in one uses outside training."""
+    if not isinstance(encoder, StandardEncoder):
+        return encoder
+    rows = np.resize(batches.spread(len(data.actions)), (16, batches.SAMPLE // 16))
+    features = jax.lax.map(lambda rows: encoder.features(data.at(data.source[rows])), rows)
+    return encoder.calibrated(features.reshape(batches.SAMPLE, -1))
+
+
+@dataclasses.dataclass
+class Seed:
+    folder: Path
+    settings: Any  # the method's `Args`, less what differs between seeds
+    state: State
+    data: Data
+    train: Transitions
+    held_out: Transitions
+    exported: bool
+
+    @property
+    def footprint(self) -> int:
+        """A generous estimate of the bytes that it needs while it trains."""
+        frames = self.train.frames.nbytes + self.held_out.frames.nbytes
+        stored = frames + 2 * devices.nbytes(self.data) + 4 * devices.nbytes(self.state)
+        return stored + devices.working_bytes(self.data, self.settings)
+
+    def save(self, state: State, encoder: Any) -> None:
+        self.state = state
+        save_tree(self.folder / ENCODER, encoders.weights_of(encoder) if self.exported else encoder)
+        save_tree(self.folder / STATE, state)
+
+    def mean_losses(self, loss: Loss) -> dict[str, float | None]:
+        rows = np.random.default_rng(0).permutation(len(self.held_out))
+        rows = rows[: HELD_OUT_BATCHES * self.settings.batch_size]
+        sample = batches.prepare(self.held_out.take(rows).compact(), indexed=False)
+        sample = dataclasses.replace(sample, mean=self.data.mean, scale=self.data.scale)
+        terms = jax.device_get(held_out_losses(loss, self.settings, self.state, sample))
+        return {k: float(v.mean()) if np.isfinite(v).all() else None for k, v in terms.items()}
+
+    def finish(self, loss: Loss, figures: bool) -> None:
+        extra = {"held_out_losses": self.mean_losses(loss)}
+        conclude(self.folder, self.train, self.held_out, extra, figures)
+
+
+def open_seed(
+    args: Any,
+    init: Callable,
+    config: dict[str, Any],
+    split: tuple[Transitions, Transitions],
+    locks: ExitStack,
+) -> Seed:
+    """Build the model, and only if it can train and be saved, take and lock a folder for it."""
+    train, held_out = split
+    given = config | {"defaulted": defaulted(args)}
+    folder = runs.resumable(given, args.out) if args.resume else None
+    old = released.settings(read_config(folder), given) if folder else {}
+    # The same for every seed and folder, so that they share compiled programs.
+    settings = dataclasses.replace(args, seed=0, **runs.INCIDENTAL, **old)
+
+    data = batches.prepare(train, indexed=False)
+    devices.check_fits(data, settings)
+    # `init` needs only shapes and statistics, so the frames stay off the device for now.
+    state = initial_state(
+        init, settings, dataclasses.replace(data, frames=None), np.int32(args.seed)
+    )
+    check_savable(state)
+    require(hasattr(state.model, "encoder"), "the model needs a field called `encoder`")
+    kind, program = encoders.kind_of(state.model.encoder), None
+    if kind == encoders.EXPORTED:
+        frames = train.frames[train.source[batches.spread(len(train))[:8]]]
+        program = encoders.exported(state.model.encoder, frames, settings.latent_dim)
+    if type(state.model.encoder) is Encoder:
+        data = batches.with_index(data)
+
+    resuming, folder = folder is not None, folder or args.out or runs.fresh_folder(config)
+    locks.enter_context(runs.locked(folder))
+    if not resuming:
+        runs.check_out(folder, resume=False)  # again: another command may have been here since
+        write_json(folder / CONFIG, config | {"encoder": kind})
+    if program:
+        with whole(folder / encoders.PROGRAM) as file:
+            file.write(program)
+    if not (folder / STATE).exists():
+        save_tree(folder / STATE, state)
+    state = load_tree(folder / STATE, state)
+    return Seed(folder, settings, state, data, train, held_out, program is not None)
+
+
+def defaulted(args: Any) -> list[str]:
+    return [f.name for f in dataclasses.fields(args) if getattr(args, f.name) == f.default]

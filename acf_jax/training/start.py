@@ -1,0 +1,91 @@
+"""From a method's arguments to groups of seeds that are ready to train."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jax
+
+from acf_jax import commands
+from acf_jax.data.dataset import Transitions
+from acf_jax.errors import require
+from acf_jax.report.conclusion import compare_seeds
+from acf_jax.store import runs
+from acf_jax.training import devices
+from acf_jax.training.group import Group
+from acf_jax.training.seeds import Seed, open_seed
+from acf_jax.worlds import sources
+
+Args = TypeVar("Args")
+
+
+def alike(a: Seed, b: Seed) -> bool:
+    """Whether one compiled program can train both."""
+    same_form = jax.tree.structure(a.data) == jax.tree.structure(b.data)
+    return same_form and (a.settings, a.state.step) == (b.settings, b.state.step)
+
+
+def start(
+    args: Any, script: str, init: Callable, needs_noop: bool = False, continuous: bool = False
+) -> Iterator[Group]:
+    """Check the arguments, get the data and open a run folder for each seed, a group at a time.
+
+    `needs_noop` says that the method needs an action that does nothing, and `continuous` that it
+    takes continuous actions too.
+    """
+    values = runs.checked(args)
+    out = args.out and Path(args.out).expanduser()
+    numbers = range(args.seed, args.seed + args.num_seeds)
+    outs = {n: out / f"seed{n}" if out and args.num_seeds > 1 else out for n in numbers}
+    for folder in filter(None, outs.values()):
+        runs.check_out(folder, args.resume)
+
+    @functools.lru_cache(1)  # a file is read once for all seeds
+    def load(number: int) -> tuple[Transitions, Transitions, str]:
+        train, held_out = sources.load(values | {"seed": number}, needs_noop)
+        require(
+            continuous or not train.continuous,
+            "these actions are continuous, and this method needs discrete actions: "
+            "use acf_sparse.py, or bin them first",
+        )
+        return train, held_out.compact(), train.digest()
+
+    def open_one(number: int, locks: ExitStack) -> Seed:
+        train, held_out, digest = load(args.seed if args.data else number)
+        config = runs.describe(Path(script), values | {"seed": number}, held_out, digest)
+        own = dataclasses.replace(args, seed=number, out=outs[number])
+        seed = open_seed(own, init, config, (train, held_out), locks)
+        folders.append(seed.folder)
+        return seed
+
+    def groups(seeds: list[Seed]) -> Iterator[Group]:
+        even = len(seeds) - len(seeds) % jax.local_device_count()
+        for part in filter(None, (seeds[:even], seeds[even:])):
+            yield Group(part, args.figures)
+        seeds.clear()
+
+    folders: list[Path] = []
+    waiting: list[Seed] = []
+    with ExitStack() as locks:
+        for number in numbers:
+            seed = open_one(number, locks)
+            if waiting and not alike(seed, waiting[0]):
+                yield from groups(waiting)
+            waiting.append(seed)
+            if len(waiting) >= devices.group_size(seed.footprint, args.max_memory):
+                yield from groups(waiting)
+        yield from groups(waiting)
+    compare_seeds(folders)
+
+
+def command(main: Callable[[Args], object], args: type[Args]) -> None:
+    """Parse the command line into `args`, give its seeds the cores, and run `main`."""
+
+    def run(parsed: Args) -> None:
+        devices.share_cores(getattr(parsed, "num_seeds", 1))
+        main(parsed)
+
+    commands.command(run, args)

@@ -1,0 +1,1 @@
+"""From latents to variables, without true factors."""

@@ -1,0 +1,3 @@
+"""The names that `dataset` offered in release 0.1."""
+
+from acf_jax.data.dataset import HELD_OUT, Transitions, hold_out

@@ -1,0 +1,13 @@
+"""The names that `tables` offered in release 0.1."""
+
+from acf_jax.data.arrays import open_npz
+from acf_jax.data.tables import (
+    GROUPED,
+    NOT_UTF8,
+    number,
+    read_csv,
+    read_labels,
+    read_rows,
+    read_table,
+)
+from acf_jax.errors import InputError, reading, require

@@ -1,0 +1,154 @@
+"""Each method learns what it should, on a small problem that meets its assumptions."""
+
+import json
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from conftest import SMALL, clean_arrays, saved
+
+import acf
+import dms
+import gcl
+import msa
+from acf_jax.scoring.scores import match
+
+
+def metrics(folder):
+    return json.loads(Path(folder, "metrics.json").read_text())
+
+
+@pytest.mark.parametrize(("negatives", "zeta"), [("noop", True), ("noop", False), ("all", True)])
+def test_what_the_ratio_loss_learns(negatives, zeta):
+    """On fixed latents, which are the states of a stochastic MDP, with a table for the energy."""
+    rng, states, actions, noop = np.random.default_rng(0), 3, 3, 1
+    dynamics = rng.dirichlet(np.full(states, 6), (states, actions))
+    policy = np.array([[0.6, 0.2, 0.2], [0.15, 0.25, 0.6], [0.2, 0.6, 0.2]])
+    counts = np.rint(3000 * policy[..., None] * dynamics).astype(int)
+    s, a, s_next = np.repeat(np.indices(counts.shape).reshape(3, -1), counts.ravel(), axis=1)
+    log_policy, adam = zeta * np.log(policy)[s], optax.adam(0.05)
+
+    def update(carry, _):
+        grads = jax.grad(lambda e: acf.ratio_loss(e[s, :, s_next], log_policy, a, noop, negatives))(
+            carry[0]
+        )
+        updates, state = adam.update(grads, carry[1])
+        return (carry[0] + updates, state), None
+
+    table = jnp.zeros(counts.shape)
+    (table, _), _ = jax.lax.scan(update, (table, adam.init(table)), length=300)
+    learned = np.asarray(table - table[:, noop, None])
+    true_ratio = np.log(dynamics / dynamics[:, noop, None])
+    weighted = policy[..., None] * dynamics
+    other = np.log(
+        policy[:, noop, None, None] * dynamics / (weighted.sum(1, keepdims=True) - weighted)
+    )
+    errors = [np.abs(np.delete(learned - target, noop, 1)).max() for target in (true_ratio, other)]
+    assert (errors[0] < 0.1) == (negatives == "noop" and zeta)
+    assert (errors[1] < 0.1) == (negatives == "all")
+
+
+def test_acf_beats_the_untrained_encoder():
+    args = {
+        "data": saved(clean_arrays(episodes=500, size=12)),
+        "noop": 2,
+        "latent_dim": 3,
+        "batch_size": 64,
+        "figures": False,
+    }
+    acf.main(acf.Args(**args, steps=0, out=Path("untrained")))
+    acf.main(acf.Args(**args, steps=1000, out=Path("trained")))
+    assert metrics("trained")["mean_diagonal"] > max(
+        0.85, metrics("untrained")["mean_diagonal"] + 0.1
+    )
+
+
+def mixed(before, after, actions):
+    """A file of vectors that are an invertible, nonlinear mixture of two sources."""
+    mixing = np.array([[1, 1], [1, -1]])
+
+    def observe(s):
+        return s @ mixing + 0.3 * np.tanh(s @ mixing)
+
+    return saved(
+        {
+            "observations": observe(before),
+            "next_observations": observe(after),
+            "actions": actions,
+            "factors": before,
+        }
+    )
+
+
+def test_gcl_unmixes_conditionally_independent_sources():
+    rng = np.random.default_rng(0)
+    actions = rng.integers(6, size=20_001)
+    scales = np.array([(0.1, 1), (1, 0.1), (0.3, 1), (1, 0.3), (0.1, 0.1), (1, 1)])
+    sources = scales[actions] * np.abs(rng.normal(size=(len(actions), 2)))
+    args = {
+        "data": mixed(sources[:-1], sources[1:], actions[1:]),
+        "latent_dim": 2,
+        "figures": False,
+    }
+    gcl.main(
+        gcl.Args(
+            **args,
+            steps=1500,
+            basis="quadratic",
+            latent_noise=0.0,
+            learning_rate=3e-3,
+            out=Path("run"),
+        )
+    )
+    assert metrics("run")["mean_diagonal"] > 0.9 and metrics("run")["max_off_diagonal"] < 0.1
+
+
+def test_dms_recovers_a_sparse_graph():
+    rng = np.random.default_rng(0)
+    before, actions = rng.uniform(-1, 1, (20_000, 2)), rng.integers(3, size=20_000)
+    after = 0.6 * before + 0.4 * np.eye(3)[actions, 1:] + 0.05 * rng.normal(size=before.shape)
+    weights = {"kl_weight": 1.0, "state_weight": 0.1, "action_weight": 0.1}
+    dms.main(
+        dms.Args(
+            data=mixed(before, after, actions),
+            latent_dim=2,
+            steps=6000,
+            batch_size=64,
+            learning_rate=2e-2,
+            num_seeds=4,
+            figures=False,
+            **weights,
+            out=Path("run"),
+        )
+    )
+
+    def graph(folder):
+        order = list(match(np.array(metrics(folder)["r2"])).values())
+        edges = np.load(folder / "state.npz")["model.edge_logits"][order] > 0
+        return edges[:, [*order, 2, 3, 4]].tolist()
+
+    # About one seed in six stops at a 45° mixture, and rounding decides which.
+    graphs = [graph(folder) for folder in Path("run").iterdir()]
+    assert graphs.count([[1, 0, 0, 1, 0], [0, 1, 0, 0, 1]]) >= 2
+
+
+def test_dms_draws_its_graph():
+    dms.main(dms.Args(data=saved(clean_arrays()), **SMALL | {"figures": True}, out=Path("run")))
+    assert Path("run/graph.png").exists()
+
+
+def test_msa_inverse_model_beats_chance():
+    msa.main(
+        msa.Args(
+            data=saved(clean_arrays(episodes=200)),
+            steps=500,
+            batch_size=64,
+            latent_dim=3,
+            figures=False,
+            out=Path("run"),
+        )
+    )
+    assert metrics("run")["held_out_losses"]["accuracy"] > 0.6  # chance is 0.2

@@ -1,0 +1,85 @@
+"""Sparse ACF's three terms, on known answers."""
+
+import jax
+import numpy as np
+import pytest
+
+import acf_sparse
+import envs
+from acf_jax.training import batches
+
+# Two actions, taken twice each, and a third that the batch lacks.
+AVERAGES = np.array([[0.5, 0.5, 0, 0], [0, 0, 0.5, 0.5], [0, 0, 0, 0]], np.float32)
+ALIGNED = np.array([[0.4, 0], [0.4, 0], [0, -0.3], [0, -0.3]], np.float32)
+
+
+def near(value):
+    return pytest.approx(value, abs=0.005)
+
+
+def test_sparsity_is_least_when_each_action_moves_one_latent():
+    turned = ALIGNED @ np.array([[1, 1], [-1, 1]], np.float32) / 2**0.5
+    assert acf_sparse.sparsity_loss(ALIGNED, AVERAGES) == near(0.7 / 3)
+    assert acf_sparse.sparsity_loss(turned, AVERAGES) == near(2**0.5 * 0.7 / 3)
+    assert acf_sparse.sparsity_loss(0 * ALIGNED, AVERAGES) == pytest.approx(0, abs=1e-7)
+
+
+def test_direction_costs_only_moves_against_an_actions_usual_direction():
+    blocked, folded = ALIGNED.copy(), ALIGNED.copy()
+    blocked[1, 0], folded[1, 0] = 0, -0.1
+    assert acf_sparse.direction_loss(blocked, AVERAGES) == near(0)
+    assert acf_sparse.direction_loss(folded, AVERAGES) == near((0.25 - 0.15) / 3)
+
+
+def test_levels_counts_the_steered_latents_that_differ():
+    equal, apart = np.zeros(5, np.float32), np.linspace(-1, 1, 5, dtype=np.float32)
+    still, wandering = ALIGNED * [1, 0], ALIGNED * [[1, 1], [1, 1], [1, 1], [1, -1]]
+    assert acf_sparse.levels_loss(np.c_[equal, equal], ALIGNED, AVERAGES) == near(0)
+    assert acf_sparse.levels_loss(np.c_[apart, apart], ALIGNED, AVERAGES) == near(2)
+    for change in (still, wandering):
+        assert acf_sparse.levels_loss(np.c_[apart, apart], change, AVERAGES) == near(1)
+    # One frame of five is a kernel's width from the rest, so it is in two fifths of the pairs.
+    leak = np.c_[np.r_[0.025, equal[1:]], equal]
+    assert acf_sparse.levels_loss(leak, ALIGNED, AVERAGES) == near(0.4 * (1 - np.exp(-0.5)))
+
+
+def test_levels_does_not_pull_on_saturated_latents():
+    z = np.c_[np.linspace(0.5, 0.55, 5), np.linspace(0.93, 0.98, 5)].astype(np.float32)
+    pull = jax.grad(acf_sparse.levels_loss)(z, ALIGNED, AVERAGES)
+    assert pull[0, 0] < 0 < pull[-1, 0] and not pull[:, 1].any()
+
+
+def test_the_cycle_reward_prefers_a_latent_that_tells_all_values_of_a_cycle_apart():
+    def cost(angle, direction_weight):
+        phase = angle + np.arange(5) * np.pi / 2
+        change = np.diff(0.8 * np.c_[np.cos(phase), np.sin(phase)], axis=0)
+        terms = (acf_sparse.sparsity_loss, acf_sparse.direction_loss)
+        sparsity, direction = (term(change, np.full((1, 4), 0.25)) for term in terms)
+        return float(sparsity + direction_weight * direction)
+
+    # At 45° each latent is one bit of the four values. At 20° each takes four levels.
+    bits, levels, args = np.radians(45), np.radians(20), acf_sparse.Args()
+    assert cost(bits, 0) == near(cost(levels, 0))
+    assert cost(bits, args.direction_weight) < cost(levels, args.direction_weight) - 0.1
+    assert cost(levels, -args.cycle_weight) < cost(bits, -args.cycle_weight) - 0.1
+
+
+def test_the_terms_come_in_on_schedule():
+    args, key = acf_sparse.Args(steps=100, latent_dim=3), jax.random.key(0)
+    data = batches.prepare(envs.collect("fourrooms", 32), indexed=False)
+
+    @jax.jit
+    def losses(step):
+        batch = jax.device_put(data).batch(np.arange(32), step)
+        return acf_sparse.loss(acf_sparse.init(key, data, args).model, batch, args, key)[1]
+
+    for step, weights in {
+        10: (0, 0, 0),
+        40: (1, 1.5, 0),
+        50: (1, -0.4, 0),
+        70: (1, -0.4, 0.1),
+    }.items():
+        terms = jax.device_get(losses(step))
+        plain = sum(terms[name] for name in ("inverse", "forward", "ratio", "policy"))
+        added = np.dot(weights, [terms[name] for name in ("sparsity", "direction", "levels")])
+        assert terms["total"] - plain == pytest.approx(added, abs=1e-4)

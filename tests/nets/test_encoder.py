@@ -1,0 +1,43 @@
+import jax
+import numpy as np
+import pytest
+from conftest import clean_arrays, saved
+
+from acf_jax.data import transitions
+from acf_jax.nets import patches
+from acf_jax.nets.encoder import Encoder
+from acf_jax.training import batches
+
+
+@jax.jit
+def outputs(data, rows):
+    batch = data.batch(rows, 0)
+    encoder = Encoder(data.mean, data.scale, 3, key=jax.random.key(0))
+    value, grads = jax.value_and_grad(lambda e: (e.features(batch.frames) ** 2).sum())(encoder)
+    return value, grads.first.weight, grads.position.weight, batch.values(np.arange(data.mean.size))
+
+
+@pytest.mark.parametrize("size", [2, 100])  # fewer patches than the table holds, and more
+def test_the_patch_index_changes_no_value_or_gradient(size):
+    data = transitions.load(saved(clean_arrays()))
+    plain, indexed = batches.prepare(data, indexed=False), batches.prepare(data)
+    assert isinstance(indexed.frames, patches.Patches)
+    other = batches.prepare(transitions.load(saved(clean_arrays(episodes=40, seed=1))))
+    padded = jax.tree.map(lambda a: a[0], batches.stack([indexed, other]))
+    for a, b in zip(outputs(plain, np.arange(size)), outputs(padded, np.arange(size)), strict=True):
+        np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4)
+
+
+def test_noisy_images_are_not_indexed():
+    assert (
+        patches.index(np.random.default_rng(0).integers(256, size=(500, 16, 16, 3), dtype=np.uint8))
+        is None
+    )
+
+
+@pytest.mark.parametrize("shape", [(84, 84, 1), (210, 160, 3), (3, 5, 3)])
+def test_cutting_keeps_every_pixel_of_any_size(shape):
+    images = np.random.default_rng(0).integers(1, 256, (2, *shape), dtype=np.uint8)
+    cut = patches.cut(images)
+    assert cut.shape[:2] == (2, 64)
+    np.testing.assert_array_equal(np.sort(cut[cut > 0]), np.sort(images.ravel()))
