@@ -23,6 +23,7 @@ class Column:
     shape: tuple[int, ...]
     dtype: np.dtype
     pieces: Callable[[], Iterator[np.ndarray]]
+    continuous: bool = False  # the file says so, whatever the values look like
 
     def load(self) -> np.ndarray:
         require(

@@ -69,12 +69,19 @@ class Transitions:
         return digest.hexdigest()[:16]
 
     def describe(self) -> str:
-        counts = np.bincount(self.actions, minlength=len(self.action_names))
-        actions = ", ".join(f"{a}: {n:,}" for a, n in zip(self.action_names, counts, strict=True))
         return (
             f"{len(self):,} transitions in {len(np.unique(self.episodes)):,} episodes, "
-            f"observations of shape {self.frames.shape[1:]}\ncount of each action: {actions}"
+            f"observations of shape {self.frames.shape[1:]}\n{self.describe_actions()}"
         )
+
+    def describe_actions(self) -> str:
+        if self.continuous:
+            ranges = zip(self.action_names, self.actions.min(0), self.actions.max(0), strict=True)
+            listed = ", ".join(f"{a}: {low:.3g} to {high:.3g}" for a, low, high in ranges)
+            return f"range of each continuous action: {listed}"
+        counts = np.bincount(self.actions, minlength=len(self.action_names))
+        listed = ", ".join(f"{a}: {n:,}" for a, n in zip(self.action_names, counts, strict=True))
+        return f"count of each action: {listed}"
 
 
 def hold_out(data: Transitions) -> tuple[Transitions, Transitions]:

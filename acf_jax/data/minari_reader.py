@@ -53,9 +53,10 @@ def open_minari(path: Path, obs_key: str | None) -> dict[str, Column]:
             f"observations are a dictionary: pass --obs-key with one of {', '.join(space)}"
         )
     require(space.shape is not None, f"observations must be arrays, not {type(space).__name__}")
+    box = isinstance(dataset.action_space, spaces.Box)
     require(
-        isinstance(dataset.action_space, spaces.Discrete),
-        f"the methods need discrete actions, and these are {type(dataset.action_space).__name__}",
+        box or isinstance(dataset.action_space, spaces.Discrete),
+        f"actions must be Discrete or Box, not {type(dataset.action_space).__name__}",
     )
     steps = int(dataset.total_steps)
     lengths = [
@@ -72,6 +73,9 @@ def open_minari(path: Path, obs_key: str | None) -> dict[str, Column]:
     def actions() -> Iterator[np.ndarray]:
         return (np.asarray(episode.actions) for episode in dataset.iterate_episodes())
 
+    def rewards() -> Iterator[np.ndarray]:
+        return (np.asarray(episode.rewards) for episode in dataset.iterate_episodes())
+
     def episodes() -> Iterator[np.ndarray]:
         return (np.full(length, episode) for episode, length in enumerate(lengths))
 
@@ -80,6 +84,9 @@ def open_minari(path: Path, obs_key: str | None) -> dict[str, Column]:
         name: Column(
             name, (steps + len(lengths), *(space.shape or ())), np.dtype(space.dtype), frames
         ),
-        "actions": Column("actions", (steps,), np.dtype(np.int64), actions),
+        "actions": Column(
+            "actions", (steps, *(dataset.action_space.shape or ())), np.dtype(float), actions, box
+        ),
+        "rewards": Column("rewards", (steps,), np.dtype(float), rewards),
         "episodes": Column("episodes", (steps,), np.dtype(np.int64), episodes),
     }

@@ -59,7 +59,8 @@ def numbers(column: Column) -> np.ndarray:
     return values
 
 
-def read_actions(column: Column, limit: int) -> Int[np.ndarray, " N"]:
+def read_actions(column: Column, limit: int) -> np.ndarray:
+    """Integers (N,), or float32 (N, D) if they are continuous."""
     too_many = f"more than the limit of {limit} actions: raise it with --max-actions"
     require(len(column.shape) <= 2, f"'actions' must have shape (N,), not {column.shape}")
     require(
@@ -67,10 +68,8 @@ def read_actions(column: Column, limit: int) -> Int[np.ndarray, " N"]:
         f"one-hot 'actions' of shape {column.shape} are {too_many}",
     )
     values = numbers(column).reshape(column.shape[0], -1)
-    continuous = "'actions' look continuous, and the methods need discrete actions: "
-    require(
-        values.dtype.kind != "f" or (values == np.rint(values)).all(), continuous + "bin them first"
-    )
+    if column.continuous or (values.dtype.kind == "f" and (values != np.rint(values)).any()):
+        return values.astype(np.float32)
     if values.shape[1] != 1:
         one_hot = np.isin(values, (0, 1)).all() and (values.sum(1) == 1).all()
         require(
@@ -243,7 +242,10 @@ def assemble(columns: Columns, options: ReadOptions, limit: int | None) -> Trans
         labels = np.unique(columns["episodes"].load().ravel()[rows], return_inverse=True)[1]
     else:  # with no word on episodes, one ends wherever the frames do not continue
         labels = source - np.arange(len(rows)) if episodes is None else episodes[rows]
-    names = [str(action) for action in range(actions[rows].max() + 1)]
+    if "rewards" in columns and columns["rewards"].shape in ((steps,), (steps, 1)):
+        scoring["rewards"] = numbers(columns["rewards"]).ravel()[rows].astype(np.float32)
+    count = actions.shape[1] if actions.ndim == 2 else actions[rows].max() + 1
+    names = [str(action) for action in range(count)]
     if "action_names" in columns and columns["action_names"].dtype.kind in "US":
         given = columns["action_names"].load().astype(str).ravel().tolist()
         names = (given + names[len(given) :])[: len(names)]

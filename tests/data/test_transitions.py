@@ -113,6 +113,15 @@ def test_factors_stay_with_their_frames_in_a_stream():
         )
 
 
+@pytest.mark.parametrize("shape", [(240,), (240, 3)])
+def test_continuous_actions_and_rewards_are_kept(shape):
+    actions = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    data = load(saved(CLEAN | {"actions": actions, "rewards": np.arange(240)}))
+    np.testing.assert_array_equal(data.actions, actions.reshape(240, -1))
+    np.testing.assert_array_equal(data.rewards, np.arange(240))
+    assert data.continuous and "range of each continuous action: 0: -" in data.describe()
+
+
 def test_grey_images_with_or_without_a_channel_axis():
     changes = lambda x: x[..., 0], lambda x: x[..., :1], lambda x: x[:, None, ..., 0]
     assert len({training_view(saved(each_frame(change))) for change in changes}) == 1
@@ -149,7 +158,6 @@ BAD = {
     "'observations' holds NaN": each_frame(lambda x: np.where(x == 131, np.nan, x)),
     "factors: column 0": CLEAN | {"factors": np.full((240, 2), np.inf)},
     "negative": CLEAN | {"actions": CLEAN["actions"] - 1},
-    "discrete actions": CLEAN | {"actions": np.random.default_rng(0).normal(size=(240, 2))},
     "not one-hot": CLEAN | {"actions": np.ones((240, 2))},
     "--max-actions": CLEAN | {"actions": CLEAN["actions"] * 10**9},
     "never unpickled": CLEAN | {"observations": np.array([Trap()])},
