@@ -9,6 +9,7 @@ from acf_jax.training.batches import Batch, Data
 from acf_jax.training.compiling import jit
 from acf_jax.training.loop import Losses, State, repeat
 from acf_jax.training.start import command, start
+from acf_jax.variables.saved import load_variables
 from acf_jax.worlds.builtin import Policy
 from acf_jax.worlds.gym import GymOptions
 
@@ -22,5 +23,5 @@ __all__ = [
     # For its update loop
     "Data", "State", "command", "jit", "repeat", "start",
     # For using a run
-    "load_encoder",
+    "load_encoder", "load_variables",
 ]  # fmt: skip

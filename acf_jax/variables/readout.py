@@ -1,0 +1,40 @@
+"""How a variable is read from the latents. Levels, curves and straight lines share one form."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+
+@dataclass(frozen=True)
+class Readout:
+    """A piecewise linear function of the standardised latents, with a 1 appended to them.
+
+    The piece whose row of `choice` scores highest applies, and its row of `value` gives the
+    result. A discrete variable's pieces are flat, at the heights 0, 1, 2, …
+    """
+
+    choice: Float[np.ndarray, "pieces K+1"]
+    value: Float[np.ndarray, "pieces K+1"]
+
+    def __call__(self, x: Float[Any, "... K+1"]) -> Float[Any, "..."]:
+        xp = x.__array_namespace__()  # NumPy, or JAX under jit
+        return (xp.asarray(self.value)[(x @ self.choice.T).argmax(-1)] * x).sum(-1)
+
+
+@dataclass(frozen=True)
+class Variables:
+    """Maps latents (N, K) to values (N, V), or (K,) to (V,). `entries` is variables.json."""
+
+    entries: list[dict[str, Any]]
+    readouts: list[Readout]
+    mean: Float[np.ndarray, " K"]
+    scale: Float[np.ndarray, " K"]
+
+    def __call__(self, latents: Float[Any, "... K"]) -> Float[Any, "... V"]:
+        xp = latents.__array_namespace__()
+        x = (latents - self.mean) / self.scale
+        x = xp.concat([x, xp.ones_like(x[..., :1])], axis=-1)
+        columns = [readout(x)[..., None] for readout in self.readouts]
+        return xp.concat([x[..., :0], *columns], axis=-1).astype(np.float32)
