@@ -7,14 +7,14 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from acf_jax.commands import command
-from benchmarks import cells, render
+from benchmarks import render
 from benchmarks.grid import ABLATIONS, MSA_WEIGHTS, PARTS
+from benchmarks.selection import Selection, run_and_publish
 
 
 @dataclass(frozen=True)
-class Args:
-    workers: int | None = None
-    """runs at a time; None is one a core"""
+class Args(Selection):
+    pass
 
 
 def blocks() -> dict[str, render.Table]:
@@ -27,9 +27,7 @@ def blocks() -> dict[str, render.Table]:
 
 
 def main(args: Args) -> None:
-    cells.run(ABLATIONS.cells() + PARTS.cells() + MSA_WEIGHTS.cells(), args.workers)
-    render.publish(blocks())
-    print(*map(render.markdown, blocks().values()), sep="\n")
+    run_and_publish((ABLATIONS, PARTS, MSA_WEIGHTS), args, blocks)
 
 
 if __name__ == "__main__":

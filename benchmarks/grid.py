@@ -28,13 +28,14 @@ FACTORS = {"taxi": 6, "fourrooms-ball": 4}
 ACF = Row("acf", "ACF", "acf")
 SPARSE = Row("acf_sparse", "Sparse ACF (ours)", "acf_sparse")
 GCL, DMS, MSA = (Row(name, name.upper(), name) for name in ("gcl", "dms", "msa"))
-ACF_LONG = Row("acf-long", "ACF, same wall time as ours", "acf", {"steps": 6500})
+ACSTATE = Row("acstate", "AC-State", "acstate")
+ACF_LONG = Row("acf-long", "ACF, 6,500 steps", "acf", {"steps": 6500})
 UNTRAINED = Row("untrained", "Untrained encoder", "acf", {"steps": 0})
 TRUE = Row(TRUE_FACTORS, "True factors", "acf", {"steps": 0})
 SEEDS = (0, 1, 2, 3, 4)
 
-TABLE = Grid((SPARSE, ACF, GCL, DMS, MSA, UNTRAINED, TRUE), ENV_NAMES, SEEDS)
-EQUAL_TIME = Grid((ACF_LONG,), ("taxi", "doorkey"), SEEDS)
+TABLE = Grid((SPARSE, ACF, GCL, DMS, MSA, ACSTATE, UNTRAINED, TRUE), ENV_NAMES, SEEDS)
+LONGER = Grid((ACF_LONG,), ("taxi", "doorkey"), SEEDS)
 MSA_EQUAL = Row("msa-equal-weights", "MSA, `--inverse-weight 1`", "msa", {"inverse_weight": 1.0})
 MSA_WEIGHTS = Grid((MSA, MSA_EQUAL), ENV_NAMES, SEEDS)
 HELD_OUT = Grid((SPARSE, ACF, UNTRAINED), ("crane",), SEEDS)
@@ -111,5 +112,10 @@ SEARCHES = {
         "learning_rate latent_noise threshold smoothness_weight inverse_weight",
         (0.01, 0.05, 0.5, 1.0, 1.0), (0.003, 0.05, 0.5, 1.0, 1.0), (0.01, 0.1, 1.0, 1.0, 30.0),
         (0.01, 0.0, 0.01, 10.0, 1.0), (0.01, 0.1, 1.0, 1.0, 1.0),
+    ),
+    "acstate": search(
+        "acstate",
+        "learning_rate latent_noise horizon",
+        (0.01, 0.1, 4), (0.003, 0.1, 4), (0.01, 0.05, 4), (0.01, 0.1, 2), (0.01, 0.1, 8),
     ),
 }  # fmt: skip

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import filelock
 import numpy as np
 
 from acf_jax.files import write_text
 from acf_jax.report.latents import mean_and_std
 from benchmarks import ROOT
-from benchmarks.cells import Cell
+from benchmarks.cells import WORK, Cell
 from benchmarks.grid import Grid
 
 Table = list[list[str]]
@@ -20,6 +21,8 @@ TITLES = {
     "fourrooms": "FourRooms",
     "fourrooms-ball": "FourRooms-ball",
     "crane": "Crane",
+    "wander": "Wander",
+    "board": "Board",
 }
 METRICS = {
     "mean_diagonal": "mean diagonal",
@@ -48,8 +51,13 @@ PAPER = {
 BLOCK = re.compile(r"(<!-- results: (\S+) -->\n)(.*?)(<!-- end -->)", re.DOTALL)
 
 
+def standing(cells: Sequence[Cell]) -> list[dict[str, Any]]:
+    """The results of these cells, but for those of other settings than today's."""
+    return [result for cell in cells if (result := cell.result()) and not cell.is_stale(result)]
+
+
 def finished(cells: Sequence[Cell]) -> list[dict[str, Any]]:
-    return [result for cell in cells if (result := cell.result()) and result["status"] == "done"]
+    return [result for result in standing(cells) if result["status"] == "done"]
 
 
 def values(cells: Sequence[Cell], metric: str) -> list[float]:
@@ -58,13 +66,14 @@ def values(cells: Sequence[Cell], metric: str) -> list[float]:
 
 
 def entry(cells: Sequence[Cell], metric: str) -> str:
-    """Mean ± standard deviation over all the cells, or else what went wrong with them."""
-    statuses = [(cell.result() or {"status": "not run"})["status"] for cell in cells]
-    for status in ("failed", "not run"):
-        if status in statuses:
-            return f"{status} ({statuses.count(status)} of {len(cells)})"
+    """Mean ± standard deviation, with the number of seeds if some have not run."""
+    if failed := sum(result["status"] == "failed" for result in standing(cells)):
+        return f"failed ({failed} of {len(cells)})"
     scores = values(cells, metric)
-    return "undefined" if None in scores else mean_and_std(scores)
+    if not scores or None in scores:
+        return "undefined" if scores else "not run"
+    count = f" ({len(scores)} seed{'s' * (len(scores) > 1)})"
+    return mean_and_std(scores) + count * (len(scores) < len(cells))
 
 
 def by_env(grid: Grid, metric: str, paper: bool = False) -> Table:
@@ -125,10 +134,14 @@ def pages() -> list[Path]:
 
 def publish(blocks: dict[str, Table]) -> None:
     """Put each table between its `<!-- results: name -->` and `<!-- end -->` in the docs."""
-    for page in pages():
-        old = page.read_text("utf-8")
-        new = BLOCK.sub(
-            lambda m: m[1] + (markdown(blocks[m[2]]) if m[2] in blocks else m[3]) + m[4], old
+
+    def filled(block: re.Match[str]) -> str:
+        return (
+            block[1] + (markdown(blocks[block[2]]) if block[2] in blocks else block[3]) + block[4]
         )
-        if new != old:
-            write_text(page, new)
+
+    with filelock.FileLock(WORK / ".publishing"):  # two scripts may end at once
+        for page in pages():
+            old = page.read_text("utf-8")
+            if (new := BLOCK.sub(filled, old)) != old:
+                write_text(page, new)

@@ -9,19 +9,20 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import numpy as np
 
 from acf_jax.commands import command
-from benchmarks import cells, render
+from benchmarks import render
 from benchmarks.grid import SEARCHES, Grid
+from benchmarks.selection import Selection, run_and_publish
 
 
 @dataclass(frozen=True)
-class Args:
-    workers: int | None = None
-    """runs at a time; None is one a core"""
+class Args(Selection):
+    pass
 
 
 def ranking(grid: Grid) -> render.Table:
     table, means = render.by_env(grid, "mean_diagonal"), render.search_means(grid)
     marks = [f"**{m:.3f}**" if n == np.argmax(means) else f"{m:.3f}" for n, m in enumerate(means)]
+    marks = [mark if np.isfinite(mean) else "" for mark, mean in zip(marks, means, strict=True)]
     return [[*row, mark] for row, mark in zip(table, ["both", *marks], strict=True)]
 
 
@@ -30,9 +31,7 @@ def blocks() -> dict[str, render.Table]:
 
 
 def main(args: Args) -> None:
-    cells.run([cell for grid in SEARCHES.values() for cell in grid.cells()], args.workers)
-    render.publish(blocks())
-    print(*map(render.markdown, blocks().values()), sep="\n")
+    run_and_publish(list(SEARCHES.values()), args, blocks)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The results table: every method on every environment over seeds 0-4, one run a core.
 
-Stop it at any time and start it again: it runs only cells whose code, data or settings changed.
+Stop it at any time and start it again: it runs only the cells that have no current result.
 """
 
 import sys
@@ -16,26 +16,26 @@ from acf_jax.commands import command
 from acf_jax.errors import require
 from acf_jax.files import write_text
 from acf_jax.report import plots
+from acf_jax.training import methods
 from benchmarks import cells, render
 from benchmarks.cells import Row
-from benchmarks.grid import ACF, DMS, EQUAL_TIME, HELD_OUT, MSA, SPARSE, TABLE, Grid
+from benchmarks.grid import ACF, DMS, HELD_OUT, LONGER, MSA, SPARSE, TABLE, Grid
 from benchmarks.render import Table
+from benchmarks.selection import Selection, choose
 
 
 @dataclass(frozen=True)
-class Args:
-    methods: tuple[str, ...] = tuple(row.name for row in TABLE.rows + EQUAL_TIME.rows)
-    """the rows to run"""
+class Args(Selection):
+    methods: tuple[str, ...] = tuple(row.name for row in TABLE.rows + LONGER.rows)
+    """the rows to run, and with --out any method files of your own, such as mine.py"""
     envs: tuple[str, ...] = (*TABLE.envs, *HELD_OUT.envs)
     """the columns to run; crane is the held-out world"""
     seeds: tuple[int, ...] = TABLE.seeds
-    """the seeds to run"""
+    """the seeds to run; others than these need --out"""
     out: Path | None = None
     """write a table of just these cells here, and leave the published one alone"""
     steps: int | None = None
     """train for this many steps instead; needs --out"""
-    workers: int | None = None
-    """runs at a time; None is one a core"""
 
 
 def draw_seeds(figure: Figure, grid: Grid) -> None:
@@ -53,7 +53,7 @@ def draw_seeds(figure: Figure, grid: Grid) -> None:
                     color=f"C{y}",
                     clip_on=False,
                 )
-                if len(scores) == len(grid.seeds):
+                if scores:
                     axes.plot(np.mean(scores), y, "k|", ms=11)
                 else:
                     axes.text(0.02, y, render.entry(grid.at(row, env), metric), va="center")
@@ -82,13 +82,11 @@ def write(grid: Grid) -> None:
 
 
 def worst_seeds() -> Table:
-    worst = [
-        [
-            f"{min(render.values(TABLE.at(row, env), 'mean_diagonal'), default=np.nan):.3f}"
-            for env in TABLE.envs
-        ]
-        for row in (SPARSE, ACF)
-    ]
+    def lowest(row: Row, env: str) -> str:
+        scores = render.values(TABLE.at(row, env), "mean_diagonal")
+        return f"{min(scores):.3f}" if scores else "not run"
+
+    worst = [[lowest(row, env) for env in TABLE.envs] for row in (SPARSE, ACF)]
     header = ["mean diagonal of the worst seed", *(render.TITLES[env] for env in TABLE.envs)]
     return [header, [SPARSE.label, *worst[0]], [ACF.label, *worst[1]]]
 
@@ -100,8 +98,8 @@ def objective(row: Row, *terms: str) -> Table:
         line = [f"`{term}`"]
         for env in TABLE.envs:
             results = render.finished(TABLE.at(row, env))
-            ends = np.mean([[r["first_losses"][term], r["last_losses"][term]] for r in results], 0)
-            line.append("{:,.2f} → {:,.2f}".format(*ends) if results else "no finished run")
+            ends = [[r["first_losses"][term], r["last_losses"][term]] for r in results]
+            line.append("{:,.2f} → {:,.2f}".format(*np.mean(ends, 0)) if ends else "not run")
         table.append(line)
     return table
 
@@ -109,9 +107,9 @@ def objective(row: Row, *terms: str) -> Table:
 def blocks() -> dict[str, Table]:
     return {metric: render.by_env(TABLE, metric, paper=True) for metric in render.METRICS} | {
         "headline": render.by_env_and_metric(
-            replace(EQUAL_TIME, rows=(SPARSE, *EQUAL_TIME.rows, *TABLE.rows[1:])),
+            replace(LONGER, rows=(SPARSE, *LONGER.rows, *TABLE.rows[1:])),
             "mean_diagonal",
-            "mean_row_max",
+            "max_off_diagonal",
         ),
         "objective-dms": objective(DMS, "reconstruction", "transition_kl", "action_edges"),
         "objective-msa": objective(MSA, "inverse", "ratio"),
@@ -120,39 +118,36 @@ def blocks() -> dict[str, Table]:
     }
 
 
-def main(args: Args) -> None:
-    for flag, given, known in (
-        ("methods", args.methods, Args.methods),
-        ("envs", args.envs, Args.envs),
-    ):
-        require(given and set(given) <= set(known), f"--{flag} takes some of {', '.join(known)}")
-    require(args.steps is None or args.out, "--steps needs --out, to keep the published table")
-    require(args.workers is None or args.workers > 0, "--workers must be at least 1")
+def own_row(file: str) -> Row:
+    path = methods.locate(file)
+    methods.load(path)
+    return Row(path.name, path.name, str(path))
+
+
+def own_table(args: Args, out: Path) -> Grid:
+    """Any of our rows and the user's own files, on any of our worlds and any seeds."""
+    own = {name: own_row(name) for name in args.methods if name.endswith(".py")}
+    names = tuple(own[name].name if name in own else name for name in args.methods)
+    require(len(set(names)) == len(names), "two of --methods have the same name: rename one")
     steps = {} if args.steps is None else {"steps": args.steps}
-    chosen = [
-        Grid(
-            tuple(
-                replace(row, flags=steps | row.flags)
-                for row in grid.rows
-                if row.name in args.methods
-            ),
-            tuple(env for env in grid.envs if env in args.envs),
-            args.seeds,
-            args.out.resolve() if args.out else grid.results,
-        )
-        for grid in (TABLE, EQUAL_TIME, HELD_OUT)
-    ]
-    wanted = [cell for grid in chosen for cell in grid.cells()]
-    cells.run(wanted, args.workers)
-    if args.out is None:
-        write(TABLE)
-        render.publish(blocks())
-        if stale := sum(not cell.is_current() for cell in TABLE.cells()):
-            print(f"{stale} cells of the table are missing, failed or from other code or data")
-    elif chosen[0].cells():
-        write(chosen[0])
-    failed = [cell.name for cell in wanted if not cell.is_current()]
-    require(not failed, f"these runs failed, and their result files say why: {', '.join(failed)}")
+    rows = [replace(r, flags=steps | r.flags) for r in (*own.values(), *TABLE.rows, *LONGER.rows)]
+    everything = Grid(tuple(rows), Args.envs, TABLE.seeds, out.resolve())
+    return choose([everything], replace(args, methods=names), any_seed=True)[0]
+
+
+def main(args: Args) -> None:
+    ours = args.steps is None and not any(name.endswith(".py") for name in args.methods)
+    require(
+        args.out or (ours and set(args.seeds) <= set(TABLE.seeds)),
+        "--steps, other --seeds and your own methods need --out, to keep the published table",
+    )
+    grids = [own_table(args, args.out)] if args.out else choose((TABLE, LONGER, HELD_OUT), args)
+    try:
+        cells.run([cell for grid in grids for cell in grid.cells()], args.workers, args.rerun)
+    finally:
+        write(grids[0] if args.out else TABLE)
+        if not args.out:
+            render.publish(blocks())
 
 
 if __name__ == "__main__":

@@ -1,72 +1,122 @@
 import dataclasses
 import importlib
 import json
+import pkgutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import ROOT, SMALL
 
-from benchmarks import ablations, cells, grid, render, search, speed_tables, table
-from benchmarks.cells import Cell, Row
-from benchmarks.fingerprint import essence
+import benchmarks
+from acf_jax.errors import InputError
+from acf_jax.store import released
+from benchmarks import cells, grid, records, refresh, render, table
+from benchmarks.cells import Cell
 
-GRIDS = [
-    grid.TABLE,
-    grid.EQUAL_TIME,
-    grid.HELD_OUT,
-    grid.ABLATIONS,
-    grid.PARTS,
-    grid.MSA_WEIGHTS,
-    *grid.SEARCHES.values(),
-]
+NEEDS_TORCH = "torch_acf"
 
 
-def test_every_committed_result_is_a_finished_run_of_todays_code_and_settings():
-    wanted = [cell for g in GRIDS for cell in g.cells()]
-    for cell in wanted:
-        result = cell.result()
-        assert result and result["status"] == "done", cell.name
-        assert {name: result[name] for name in ("code", "settings")} == cell.key(), cell.name
-    assert set(cells.RESULTS.rglob("*-seed*.json")) == {cell.path for cell in wanted}
+@pytest.fixture(scope="module")
+def published():
+    """Every script's tables, and the cells that they were read from."""
+    blocks, read, result = {}, {}, Cell.result
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Cell, "result", lambda cell: result(read.setdefault(cell.path, cell)))
+        for script in pkgutil.iter_modules(benchmarks.__path__):
+            if script.name != NEEDS_TORCH:
+                module = importlib.import_module(f"benchmarks.{script.name}")
+                blocks |= getattr(module, "blocks", dict)()
+    return blocks, read
 
 
-def test_the_readme_and_docs_agree_with_the_committed_results():
-    blocks = table.blocks() | ablations.blocks() | search.blocks() | speed_tables.blocks()
+def test_no_committed_result_is_failed_stale_or_orphaned(published):
+    _, read = published
+    found = {path: json.loads(path.read_bytes()) for path in cells.RESULTS.rglob("*-seed*.json")}
+    results = {path: result for path, result in found.items() if "status" in result}
+    assert results and not [path for path in results if path not in read]
+    assert not [path for path, r in results.items() if r["status"] != "done" or not r["commit"]]
+    assert not [path for path, result in results.items() if read[path].is_stale(result)]
+
+
+def test_the_readme_and_docs_agree_with_the_committed_results(published):
+    blocks, _ = published
     found = [m for page in render.pages() for m in render.BLOCK.finditer(page.read_text("utf-8"))]
     assert {m[2] for m in found} == set(blocks)
     for match in found:
         assert match[3] == render.markdown(blocks[match[2]]), match[2]
-    assert render.markdown(blocks["mean_diagonal"]) in (cells.RESULTS / "table.md").read_text(
-        "utf-8"
-    )
+    written = (cells.RESULTS / "table.md").read_text("utf-8")
+    assert render.markdown(blocks["mean_diagonal"]) in written
 
 
 @pytest.mark.parametrize("method", grid.SEARCHES)
 def test_the_defaults_are_the_winners_of_equal_searches(method):
     searched = grid.SEARCHES[method]
     assert len(searched.cells()) == len(grid.SEARCHES["acf"].cells()) and min(searched.seeds) >= 100
-    best = searched.rows[np.argmax(render.search_means(searched))]
+    means = render.search_means(searched)
+    assert np.isfinite(means).all(), "run benchmarks/search.py"
+    best = searched.rows[np.argmax(means)]
     defaults = importlib.import_module(method).Args()
     assert dataclasses.replace(defaults, **best.flags) == defaults
 
 
-def test_a_fingerprint_follows_code_and_not_prose():
-    code = essence("def f(x):\n    return x + 1")
-    assert code == essence('def f(x: int) -> int:\n    """Add."""\n    return (x + 1)  # one')
-    assert code != essence("def f(x):\n    return x + 2")
-    assert code != essence("def f(x):\n    return x + 0")
+def recorded(cell, score, without=(), **changes):
+    settings = {k: v for k, v in cell.settings().items() if k not in without} | changes
+    result = {"status": "done", "settings": settings, "metrics": {"mean_diagonal": score}}
+    records.write(cell.path, result)
+    return cell
 
 
-def test_a_failed_run_is_shown_and_only_it_and_changed_cells_run_again(tmp_path, capsys):
-    good = Cell(grid.TRUE, "fourrooms", 0, tmp_path)
-    bad = Cell(Row("bad", "a|b", "acf", {"batch_size": 0}), "fourrooms", 0, tmp_path)
-    cells.run([good, bad], workers=1)
-    assert float(render.entry([good], "mean_diagonal")) > 0.99
-    assert render.entry([good, bad], "mean_diagonal") == "failed (1 of 2)"
-    assert "--batch-size" in json.loads(bad.path.read_text())["error"]
-    changed = dataclasses.replace(good, row=dataclasses.replace(grid.TRUE, flags={"steps": 1}))
-    assert [cell.is_current() for cell in (good, bad, changed)] == [True, False, False]
+def test_a_setting_that_a_result_lacks_counts_as_the_old_behaviour(tmp_path, monkeypatch):
+    cell = Cell(grid.ACF, "taxi", 0, tmp_path)
+    assert not recorded(cell, 0.5, without=["steps"]).is_current()
+    for old, stands in ((cell.args().steps, True), (7, False)):
+        monkeypatch.setattr(released, "EARLIER", {"hash": ("acf", {"steps": old})})
+        assert cell.is_current() == stands
+    assert recorded(cell, 0.5).is_current()
 
-    table.write(grid.Grid((good.row, bad.row), ("fourrooms",), (0,), tmp_path))
-    assert "| a\\|b | failed (1 of 1) |" in Path("table.md").read_text("utf-8")
-    assert "failed" in Path("table.tex").read_text("utf-8") and Path("table.png").exists()
+
+def test_an_entry_says_how_many_seeds_it_has_and_leaves_out_stale_ones(tmp_path):
+    seeds = [Cell(grid.ACF, "taxi", seed, tmp_path) for seed in range(3)]
+    recorded(seeds[2], 0.0, steps=7)
+    entries = [render.entry(seeds, "mean_diagonal")]
+    for cell, score in zip(seeds, (0.4, 0.6, 0.5), strict=True):
+        recorded(cell, score)
+        entries.append(render.entry(seeds, "mean_diagonal"))
+    assert entries == ["not run", "0.400 (1 seed)", "0.500 ± 0.141 (2 seeds)", "0.500 ± 0.100"]
+
+
+def test_a_users_method_gets_a_row_and_a_failure_is_shown_after_the_rest(tmp_path, monkeypatch):
+    monkeypatch.setattr(cells, "WORK", tmp_path / "work")
+    source = (ROOT / "acf.py").read_text("utf-8")
+    small = SMALL | {"transitions": 300}
+    Path("mine.py").write_text(
+        f"{source}\nimport functools\nArgs = functools.partial(Args, **{small})"
+    )
+    Path("a|b.py").write_text(f"{source}\ndef main(args):\n    raise KeyError('typo')")
+    args = table.Args(methods=("a|b.py", "mine.py"), envs=("fourrooms",), seeds=(100,), workers=1)
+    with pytest.raises(InputError, match="need --out"):
+        table.main(args)
+    with pytest.raises(InputError, match=r"these runs failed.*: a\|b.py/fourrooms-seed100$"):
+        table.main(dataclasses.replace(args, out=Path("out")))
+
+    bad, mine = table.own_table(args, Path("out")).cells()
+    assert bad.result()["error"] == "KeyError: 'typo'" and not bad.is_current()
+    result, saved = mine.result(), json.loads((mine.folder / "metrics.json").read_bytes())
+    assert result["metrics"].keys() == saved.keys() and result["commit"] == records.commit()
+    text = Path("out/table.md").read_text("utf-8")
+    assert f"| mine.py | {saved['mean_diagonal']:.3f} |" in text
+    assert "| a\\|b.py | failed (1 of 1) |" in text
+    assert "failed" in Path("out/table.tex").read_text("utf-8") and Path("out/table.png").exists()
+
+    weights = (mine.folder / "state.npz").stat().st_mtime_ns
+    cells.run([mine])
+    records.write(mine.path, result | {"metrics": {}})
+    assert refresh.holds(mine.folder, result)
+    assert not refresh.holds(mine.folder, result | {"last_losses": {"total": 1.0}})
+    refresh.refresh(mine.path, mine.folder)
+    score = mine.result()["metrics"]["mean_diagonal"]
+    assert score == pytest.approx(saved["mean_diagonal"], abs=0.02)
+    assert weights == (mine.folder / "state.npz").stat().st_mtime_ns and mine.is_current()
+    Path("mine.py").write_text(source)
+    assert not mine.is_current()

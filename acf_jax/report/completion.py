@@ -1,0 +1,24 @@
+"""Completing the folder of a run that has finished training, from its saved files."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from acf_jax.errors import require
+from acf_jax.report.conclusion import conclude
+from acf_jax.store import runs
+from acf_jax.store.checkpoints import METRICS
+from acf_jax.worlds import sources
+
+
+def complete(folder: Path, config: dict[str, Any], figures: bool) -> dict[str, Any]:
+    """Get the run's data again, and conclude the run as its training would."""
+    saved = json.loads((folder / METRICS).read_bytes()) if (folder / METRICS).exists() else {}
+    with runs.locked(folder):
+        train, held_out = sources.load(config["args"])
+        require(
+            train.digest() == config["data_hash"],
+            f"the data of {folder} has changed since it trained: score it with --data and --out",
+        )
+        kept = {key: saved[key] for key in ("held_out_losses",) if key in saved}
+        return conclude(folder, train, held_out.compact(), kept, figures)

@@ -1,0 +1,56 @@
+"""A result's JSON file: what it keeps of a run, and the commit that made it."""
+
+import functools
+import json
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from acf_jax.files import write_text
+from acf_jax.report.latents import number
+from acf_jax.store import runs
+from acf_jax.store.checkpoints import METRICS, read_config
+from acf_jax.store.logs import read_losses
+from benchmarks import ROOT
+
+
+@functools.cache
+def commit() -> str | None:
+    """The checkout's commit, marked if its code has edits. None outside a clone."""
+
+    def git(*words: str) -> str:
+        return subprocess.check_output(["git", *words], cwd=ROOT, text=True).strip()
+
+    if not (ROOT / ".git").exists():
+        return None
+    edited = git("--no-optional-locks", "status", "--porcelain", "--", "*.py")
+    return git("rev-parse", "--short", "HEAD") + "-edited" * bool(edited)
+
+
+def settings(args: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that decide what a run learns, as JSON gives them back."""
+    kept = {k: v for k, v in args.items() if k not in (*runs.INCIDENTAL, *runs.DATA_FLAGS)}
+    return json.loads(json.dumps(kept, default=str))
+
+
+def read_run(folder: Path) -> dict[str, Any]:
+    losses = {name: values for name, values in read_losses(folder).items() if len(values)}
+    files = [folder / METRICS, *folder.glob("variables.json")]
+    return {
+        "data_hash": read_config(folder)["data_hash"],
+        "first_losses": {name: values[0] for name, values in losses.items()},
+        "last_losses": {name: values[-10:].mean() for name, values in losses.items()},
+        **{path.stem: json.loads(path.read_bytes()) for path in files},
+    }
+
+
+def write(path: Path, result: dict[str, Any]) -> None:
+    """One line a field, with figures to six decimals."""
+    rounded = json.loads(json.dumps(result), parse_float=lambda text: round(float(text), 6))
+    rounded["settings"] = result["settings"]
+    lines = [f" {json.dumps(k)}: {json.dumps(v, allow_nan=False)}" for k, v in rounded.items()]
+    write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def verdict(result: dict[str, Any]) -> str:
+    return result.get("error") or f"mean diagonal {number(result['metrics']['mean_diagonal'])}"
