@@ -48,7 +48,7 @@ def questions(grid: Grid, controllable: Bool[np.ndarray, " V"]) -> Questions:
     for v, size in enumerate(sizes):
         bins = size if grid.discrete[v] else FINE if controllable[v] else COARSE
         found.append((v, v, 0, -0.5, size / bins, bins))
-    for v, size in enumerate(sizes):
+    for v in range(len(sizes)):
         width, column = 1 if grid.discrete[v] else MOVE, len(sizes) + v
         found.append((column, column, 0, -2.5 * width, width, 5))
     related = np.argsort(~controllable, kind="stable")[:MOST_RELATED]

@@ -26,22 +26,33 @@ class Search:
         start, goal = self.model.grid.place(np.stack([values, goal_values]))
         if not self.model.matched.any():
             return None
-        if self.miss(start[None], goal)[0] == 0:
+        if self.miss(start, goal) == 0:
             return []
         estimate = self.distances.to(start, goal)
         for width, share in BEAMS.items():
             plan, exhaustive = self.beam(start, goal, estimate, width, int(share * self.limit))
-            if plan is not None or exhaustive:
+            if plan == []:
+                return self.out_and_back(start, goal)
+            if plan or exhaustive:
                 return plan
         return None
 
-    def miss(self, states: Rows, goal: State) -> Float[np.ndarray, " N"]:
+    def out_and_back(self, start: State, goal: State) -> list[int]:
+        """Near a continuous goal, where no move ends nearer: noise may help on a second try."""
+        worst = np.argmax(np.abs(start - goal) * self.model.matched)
+        (out,), (out_cost,) = self.model.step(start[None])
+        back, back_cost = self.model.step(out)
+        cost = out_cost[:, None] + back_cost + self.miss(back, goal)
+        cost[np.abs(out - start)[:, worst] < MOVE / 2] = np.inf
+        return list(divmod(int(cost.argmin()), len(out))) if cost.min() < np.inf else []
+
+    def miss(self, states: Float[np.ndarray, "*N V"], goal: State) -> Float[np.ndarray, "*N"]:
         """The cost of stopping. Half a move from a continuous goal is there, and a whole one will
         do where a wall keeps the steps from landing nearer. Levels must be equal."""
         matched = self.model.matched
-        gap = np.abs(states - goal)[:, matched]
-        near = (gap <= np.where(self.model.grid.discrete[matched], 0, MOVE)).all(1)
-        return np.where(near, MISS * np.maximum(gap - MOVE / 2, 0).sum(1), np.inf)
+        gap = np.abs(states - goal)[..., matched]
+        near = (gap <= np.where(self.model.grid.discrete[matched], 0, MOVE)).all(-1)
+        return np.where(near, MISS * np.maximum(gap - MOVE / 2, 0).sum(-1), np.inf)
 
     def keys(self, states: Rows) -> Int[np.ndarray, " N"]:
         """A 64-bit hash of each state's cell."""

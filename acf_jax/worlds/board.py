@@ -20,6 +20,8 @@ PIECES = {
 MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 RED, GREEN, BLUE, GOLD = range(4)
 GAP = 3  # the wall in red's field lies left of this column, and is open in green's row
+# Factors that depend on each other. No action serves two parts, so their shortest plans add up.
+PARTS = ([0, 1, 2], [3, 5, 6], [4], [7])
 State = Int[Array, "4 2"]  # each piece's row and column
 
 
