@@ -1,16 +1,16 @@
 """Collect transitions from an environment, and export them as an .npz."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
+from tyro.conf import OmitArgPrefixes
 
 from acf_jax.commands import command
 from acf_jax.data.dataset import HELD_OUT, Transitions
+from acf_jax.data.transitions import ReadOptions
 from acf_jax.errors import require
-from acf_jax.files import whole
-from acf_jax.worlds import Env
+from acf_jax.worlds import Env, noop, sources
 from acf_jax.worlds.builtin import (
     ENV_NAMES,
     EPISODES_AT_ONCE,
@@ -22,6 +22,8 @@ from acf_jax.worlds.builtin import (
     rollouts,
     skewed_logits,
 )
+from acf_jax.worlds.export import export
+from acf_jax.worlds.gym import GymOptions
 
 __all__ = [
     "ENV_NAMES", "EPISODES_AT_ONCE", "HELD_OUT", "TRANSITIONS", "Args", "Env", "EnvName", "Policy",
@@ -29,42 +31,41 @@ __all__ = [
 ]  # fmt: skip
 
 
-def export(data: Transitions, path: Path) -> None:
-    arrays = {
-        "observations": data.frames[data.source],
-        "next_observations": data.frames[data.target],
-        **{name: getattr(data, name) for name in ("actions", "episodes", "action_names")},
-        **{name: getattr(data, name) for name in ("factors", "factor_names", "controllable")},
-    }
-    with whole(path) as file:
-        np.savez_compressed(file, **arrays)
-
-
 @dataclass(frozen=True)
 class Args:
     out: Path
     """the .npz to write"""
-    env: EnvName = "taxi"
-    """the environment"""
+    env: str = "taxi"
+    """a built-in world, or a Gymnasium id or module:id"""
     seed: int = 0
     """gives the data that a run with this seed gets"""
     split: Literal["train", "test"] = "train"
     """the episodes that a run trains on, or the ones that it is scored on"""
     transitions: int | None = None
-    """how many; None is what a run uses: 50,000 to train and 10,000 to test"""
+    """how many; None is what a run uses: 50,000 to train (Gymnasium: 40,000), 10,000 to test"""
     noise: float = 0.0
     """standard deviation of pixel noise, where white is 1"""
     policy: Policy = "uniform"
     """the policy that collects the data"""
+    gym: OmitArgPrefixes[GymOptions] = GymOptions()
+    obs_key: str | None = None
+    """the entry to use from dictionary observations"""
+    max_gigabytes: float = ReadOptions.max_gigabytes
+    """refuse to collect more than this"""
+    max_actions: int = ReadOptions.max_actions
+    """refuse an environment with more actions than this"""
 
 
 def main(args: Args) -> None:
     require(not args.out.exists(), f"{args.out} exists: remove it or choose another --out")
-    test = args.split == "test"
-    size = (HELD_OUT if test else TRANSITIONS) if args.transitions is None else args.transitions
-    data = collect(args.env, size, args.seed, noise=args.noise, policy=args.policy, held_out=test)
+    training, held_out = sources.usual_sizes(args.env, args.transitions)
+    sizes = (0, args.transitions or held_out) if args.split == "test" else (training, 0)
+    read = ReadOptions(args.obs_key, max_gigabytes=args.max_gigabytes, max_actions=args.max_actions)
+    (data,) = sources.draw(asdict(args) | {"read": asdict(read)}, sizes)
+    print(data.describe())
+    idle = noop.settle(data, data.noop)
     export(data, args.out)
-    print(f"{data.describe()}\nwrote {args.out}; train on it with --noop {data.noop}")
+    print(f"wrote {args.out}" + ("" if idle is None else f"; train on it with --noop {idle}"))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
 from acf_jax.data.dataset import Transitions
 from acf_jax.errors import require
 from acf_jax.worlds import Env, fourrooms
+from acf_jax.worlds.limits import check_room, check_seed
 
 EnvName = Literal["taxi", "doorkey", "fourrooms", "fourrooms-ball"]
 Policy = Literal["uniform", "skewed"]
@@ -66,15 +67,18 @@ def collect(
     noise: float = 0.0,
     policy: Policy = "uniform",
     held_out: bool = False,
+    max_gigabytes: float = np.inf,
 ) -> Transitions:
     """Short episodes from exploring starts. `held_out` draws them from a separate random stream."""
     require(transitions > 0, f"--transitions must be at least 1, not {transitions}")
     require(0 <= noise < np.inf, f"--noise must be 0 or more, not {noise}")
-    require(0 <= seed < 2**31, f"--seed must be between 0 and {2**31 - 1}, not {seed}")
+    check_seed(seed)
     env = make(env) if isinstance(env, str) else env
     length = env.episode_length
     episodes = -(-transitions // length)
     key = jax.random.fold_in(jax.random.key(seed), 1 + held_out)
+    one_batch = rollouts.eval_shape(env, noise, policy, key, 0)[0]
+    check_room(transitions, one_batch.size / (EPISODES_AT_ONCE * length), max_gigabytes)
     arrays: list[np.ndarray] = []
     for batch, start in enumerate(range(0, episodes, EPISODES_AT_ONCE)):
         parts = jax.device_get(rollouts(env, noise, policy, key, batch))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,58 +11,102 @@ import numpy as np
 from acf_jax.data import transitions
 from acf_jax.data.dataset import HELD_OUT, MIN_ROWS, Transitions, hold_out
 from acf_jax.errors import require
-from acf_jax.worlds import builtin
+from acf_jax.worlds import builtin, gym, noop
+from acf_jax.worlds.limits import check_seed
 
 ENV_ONLY = {"noise": 0.0, "policy": "uniform"}
+GYM_ONLY = dataclasses.asdict(gym.GymOptions())
+Split = tuple[Transitions, Transitions]
 
 
 def data_name(args: dict[str, Any]) -> str:
+    """A name for a run's folder: one part of a path."""
     if args["data"] is None:
-        return args["env"]
+        return re.sub(r"[^\w.-]+", "-", args["env"]).strip(".-")[-100:]
     path = Path(args["data"]).absolute()
     return path.stem if path.is_file() else (path.parent if path.name == "data" else path).name
 
 
-def read(args: dict[str, Any], needs_noop: bool = False) -> tuple[Transitions, Transitions]:
-    for name, default in ENV_ONLY.items():
-        require(args[name] == default, f"--{name} applies to --env, not to --data")
+def refuse(flags: dict[str, Any], defaults: dict[str, Any], why: str) -> None:
+    for name, default in defaults.items():
+        require(flags.get(name, default) == default, f"--{name.replace('_', '-')} applies to {why}")
+
+
+def with_noop(split: Split, given: int | None, needs_noop: bool) -> Split:
+    """Both parts with their no-op. The training data alone decides it."""
+    train, held_out = split
+    count = len(train.action_names)
+    require(
+        given is None or train.continuous or 0 <= given < count,
+        f"--noop {given} is out of range or never occurs: "
+        f"the data's actions run from 0 to {count - 1}",
+    )
+    found = noop.settle(train, given)
+    if needs_noop and not train.continuous:  # such a method refuses continuous actions anyway
+        require(
+            found is not None,
+            "this method needs an action that does nothing, and none was found: "
+            "pass --noop, or use acf_sparse.py, which needs none",
+        )
+        require(
+            np.any(train.actions == found),
+            f"the no-op, action {found}, never occurs in the training data: check --noop",
+        )
+    return dataclasses.replace(train, noop=found), dataclasses.replace(held_out, noop=found)
+
+
+def read(args: dict[str, Any], needs_noop: bool = False) -> Split:
+    refuse(args, ENV_ONLY, "--env, not to --data")
+    refuse(args.get("gym", {}), GYM_ONLY, "a Gymnasium --env, not to --data")
     data = transitions.load(
         args["data"], transitions.ReadOptions(**args["read"]), args["transitions"]
     )
     print(data.describe())
-    noop, count = args["noop"], len(data.action_names)
-    require(
-        noop is not None or not needs_noop,
-        "this method needs to know which action does nothing: pass --noop",
-    )
-    require(
-        noop is None or 0 <= noop < count,
-        f"--noop {noop} is out of range or never occurs: "
-        f"the data's actions run from 0 to {count - 1}",
-    )
     require(len(data) >= 4, f"{len(data)} transitions are too few to train on and hold some out")
-    train, held_out = hold_out(dataclasses.replace(data, noop=noop))
-    require(
-        not needs_noop or np.any(train.actions == noop),
-        f"the no-op, action {noop}, never occurs in the training data: check --noop",
-    )
+    train, held_out = with_noop(hold_out(data), args["noop"], needs_noop)
     if held_out.factors is not None and len(held_out) < MIN_ROWS:
         print(f"not scored: {len(held_out)} held-out transitions are fewer than {MIN_ROWS}")
         held_out = dataclasses.replace(held_out, factors=None)
     return train, held_out
 
 
-def collect(args: dict[str, Any]) -> tuple[Transitions, Transitions]:
-    noop = builtin.make(args["env"]).noop
-    require(args["noop"] in (None, noop), f"{args['env']}'s no-op is action {noop}: drop --noop")
-    size = builtin.TRANSITIONS if args["transitions"] is None else args["transitions"]
-    draw = functools.partial(
-        builtin.collect, args["env"], seed=args["seed"], noise=args["noise"], policy=args["policy"]
-    )
-    train = draw(size)
+def usual_sizes(env: str, training: int | None) -> tuple[int, int]:
+    """How many transitions a run trains on and holds out, given its --transitions."""
+    require(training is None or training > 0, f"--transitions must be at least 1, not {training}")
+    if env in builtin.WORLDS:
+        return training or builtin.TRANSITIONS, HELD_OUT
+    training = training or gym.TRANSITIONS
+    return training, min(HELD_OUT, max(training // 4, 2 * MIN_ROWS))
+
+
+def draw(args: dict[str, Any], sizes: tuple[int, int]) -> list[Transitions]:
+    """So many training and held-out transitions from --env, leaving out a split of none."""
+    name, seed = args["env"], args["seed"]
+    if name in builtin.WORLDS:
+        refuse(args.get("gym", {}), GYM_ONLY, f"a Gymnasium --env, not to {name}")
+        options = {flag: args[flag] for flag in ENV_ONLY}
+        some = functools.partial(builtin.collect, max_gigabytes=args["read"]["max_gigabytes"])
+        return [some(name, n, seed, held_out=i == 1, **options) for i, n in enumerate(sizes) if n]
+    check_seed(seed)
+    env_id = gym.register(name)
+    refuse(args, ENV_ONLY, f"a built-in world, such as taxi, not to {name}")
+    from acf_jax.worlds.recording import record  # only now is Gymnasium known to be there
+
+    return record(env_id, gym.options_of(args), args["read"], seed, sizes)
+
+
+def collect(args: dict[str, Any], needs_noop: bool = False) -> Split:
+    name, given = args["env"], args["noop"]
+    if name in builtin.WORLDS:
+        own = builtin.make(name).noop
+        require(given in (None, own), f"{name}'s no-op is action {own}: drop --noop")
+    train, held_out = draw(args, usual_sizes(name, args["transitions"]))
     print(train.describe())
-    return train, draw(HELD_OUT, held_out=True)
+    if name in builtin.WORLDS:
+        print(noop.Effects(train).describe())
+        return train, held_out
+    return with_noop((train, held_out), given, needs_noop)
 
 
-def load(args: dict[str, Any], needs_noop: bool = False) -> tuple[Transitions, Transitions]:
-    return collect(args) if args["data"] is None else read(args, needs_noop)
+def load(args: dict[str, Any], needs_noop: bool = False) -> Split:
+    return (collect if args["data"] is None else read)(args, needs_noop)

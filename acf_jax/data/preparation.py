@@ -1,0 +1,161 @@
+"""From observations as an environment or a file gives them to the frames that an encoder takes.
+
+A preparation is plain JSON, kept in a run's config.json:
+
+- `parts`: what is read from one observation: one image, or the pieces of a state vector. Each has
+  its `keys` in a dictionary or tuple, and its `shape`. An image may have `channels_first`, and a
+  `gain` that takes floats or booleans to 0-255. A category has `levels`, counted from `start`.
+- `shape`: that of one prepared observation.
+- `stack`: how many of those make a frame, oldest first along its last axis.
+
+The arrays may be NumPy's or JAX's, and may have leading axes.
+"""
+
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from acf_jax.errors import InputError, require
+
+Preparation = dict[str, Any]
+Part = dict[str, Any]
+
+
+def prepare(preparation: Preparation | None, observations: Any) -> Any:
+    """Frames from one raw observation or a batch of them. Frames come back as they are."""
+    if preparation is None:
+        return as_array(observations)
+    if is_prepared(preparation, observations, frame_shape(preparation)):
+        return as_array(observations)
+    return stacked(preparation, single(preparation, observations))
+
+
+def frame_shape(preparation: Preparation) -> tuple[int, ...]:
+    *sides, last = preparation["shape"]
+    return (*sides, last * preparation["stack"])
+
+
+def single(preparation: Preparation, observations: Any) -> Any:
+    """Each observation prepared by itself, before any stacking."""
+    shape, parts = tuple(preparation["shape"]), preparation["parts"]
+    if is_prepared(preparation, observations, shape):
+        return as_array(observations)
+    if len(shape) == 3:
+        return picture(parts[0], pick(parts[0], observations), shape)
+    require(
+        len(parts) == 1 or is_nested(preparation, observations),
+        f"this encoder takes the environment's whole observation, or vectors of shape {shape}",
+    )
+    pieces = [vector(part, pick(part, observations)) for part in parts]
+    return pieces[0].__array_namespace__().concatenate(pieces, axis=-1)
+
+
+def stacked(preparation: Preparation, singles: Any) -> Any:
+    """Fold the axis of time, as Gymnasium's FrameStackObservation gives it, into the last axis."""
+    count, axis = preparation["stack"], -1 - len(preparation["shape"])
+    if count == 1:
+        return singles
+    require(
+        singles.ndim >= -axis and singles.shape[axis] == count,
+        f"this encoder takes the last {count} observations together, oldest first: "
+        f"wrap the environment in gymnasium.wrappers.FrameStackObservation(env, {count})",
+    )
+    moved = singles.__array_namespace__().moveaxis(singles, axis, -2)
+    return moved.reshape(*singles.shape[:axis], *frame_shape(preparation))
+
+
+def as_array(value: Any) -> Any:
+    """A JAX array stays one, so that this works under jit. Anything else becomes NumPy's."""
+    if hasattr(value, "aval"):
+        return value
+    require(not isinstance(value, Mapping), "this encoder takes an array, not a dictionary")
+    try:
+        array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the observations cannot be read as one array: {error}") from None
+    require(array.dtype.kind in "buif", f"observations must be numbers, not {array.dtype} values")
+    return array
+
+
+def is_nested(preparation: Preparation, observations: Any) -> bool:
+    """Whether the parts have yet to be picked. A tuple is otherwise just a batch."""
+    keys = preparation["parts"][0]["keys"]
+    return bool(keys) and isinstance(observations, Mapping if isinstance(keys[0], str) else tuple)
+
+
+def is_prepared(preparation: Preparation, observations: Any, shape: tuple[int, ...]) -> bool:
+    if is_nested(preparation, observations):
+        return False
+    array = as_array(observations)
+    if len(shape) == 3:
+        return array.shape[-3:] == shape and array.dtype.kind in "ui"
+    categories = "levels" in preparation["parts"][0] and array.dtype.kind != "f"
+    return array.shape[-1:] == shape and not categories
+
+
+def pick(part: Part, observations: Any) -> Any:
+    for key in part["keys"]:
+        if isinstance(observations, Mapping if isinstance(key, str) else tuple):
+            require(isinstance(key, int) or key in observations, f"the observation lacks {key!r}")
+            observations = observations[key]  # pyright: ignore[reportArgumentType, reportCallIssue]
+    array, shape = as_array(observations), tuple(part["shape"])
+    require(
+        array.shape[array.ndim - len(shape) :] == shape,
+        f"this encoder takes observations of shape {shape}, or a batch of them, "
+        f"not an array of shape {array.shape}",
+    )
+    return array
+
+
+def vector(part: Part, values: Any) -> Any:
+    if "levels" in part:
+        return (values[..., None] == part["start"] + np.arange(part["levels"])).astype(np.float32)
+    batch = values.shape[: values.ndim - len(part["shape"])]
+    return values.reshape(*batch, math.prod(part["shape"])).astype(np.float32)
+
+
+def picture(part: Part, images: Any, shape: tuple[int, ...]) -> Any:
+    xp = images.__array_namespace__()
+    if images.dtype.kind not in "ui":
+        require("gain" in part, f"images must be uint8, not {images.dtype}")
+        images = xp.round(images.astype(np.float32) * part["gain"])
+        require(
+            xp is not np or ((images > -1) & (images < 256)).all(),
+            f"pixels must run from 0 to {255 / part['gain']:g}, as in training, or be uint8",
+        )
+    if len(part["shape"]) == 2:
+        images = images[..., None]
+    elif part.get("channels_first"):
+        images = xp.moveaxis(images, -3, -1)
+    return shrink(images[..., : shape[2]], *shape[:2]).astype(np.uint8)
+
+
+@functools.cache
+def overlaps(old: int, new: int) -> Any:
+    """How much of each old pixel lies in each new one, in whole units, so that sums are exact."""
+    from scipy.sparse import csr_array  # slow to import
+
+    units = np.arange(math.lcm(old, new))
+    rows, columns = units // (len(units) // new), units // (len(units) // old)
+    return csr_array((np.ones(len(units), np.float32), (rows, columns)))
+
+
+def shrink(images: Any, height: int, width: int) -> Any:
+    """Each new pixel is the rounded mean of the area that it covers."""
+    *batch, rows, columns, channels = images.shape
+    if (rows, columns) == (height, width):
+        return images
+    down, across = overlaps(rows, height), overlaps(columns, width)
+    area = (math.lcm(rows, height) // height) * (math.lcm(columns, width) // width)
+    if not isinstance(images, np.ndarray):
+        xp, factors = images.__array_namespace__(), (down.toarray(), across.toarray(), images)
+        return xp.round(xp.einsum("hi,wj,...ijc->...hwc", *factors, precision="highest") / area)
+    small = np.empty((*batch, height, width, channels), np.uint8)
+    for index in np.ndindex(*batch):  # one at a time stays in the cache
+        short = down @ images[index].reshape(rows, -1).astype(np.float32)
+        sums = across @ np.ascontiguousarray(short.T).reshape(columns, -1)
+        small[index] = np.rint(sums / area).reshape(width, channels, height).transpose(2, 0, 1)
+    return small

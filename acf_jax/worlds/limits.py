@@ -1,0 +1,20 @@
+"""What is checked before anything is collected."""
+
+from acf_jax.cores import usable_memory
+from acf_jax.errors import require
+
+BESIDE_THE_FRAME = 200  # bytes a transition, at most: its action, reward, factors and indices
+
+
+def check_seed(seed: int) -> None:
+    require(0 <= seed < 2**31, f"--seed must be between 0 and {2**31 - 1}, not {seed}")
+
+
+def check_room(transitions: int, frame_bytes: float, max_gigabytes: float) -> None:
+    needed, free = transitions * int(frame_bytes + BESIDE_THE_FRAME), usable_memory()
+    cause = f"{transitions:,} transitions need {needed // 10**7 / 100:,} GB, over the limit of"
+    require(
+        needed <= max_gigabytes * 1e9,
+        f"{cause} {max_gigabytes:g} GB: lower --transitions, or raise --max-gigabytes",
+    )
+    require(needed <= free, f"{cause} {free / 1e9:.1f} GB of free memory: lower --transitions")
