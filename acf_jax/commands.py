@@ -15,12 +15,12 @@ from acf_jax.errors import InputError
 T = TypeVar("T")
 
 
-def parse(args: type[T]) -> T:
+def parse(args: type[T], words: list[str] | None = None) -> T:
     """tyro's parser, with the box that it draws round a mistake cut down to one line."""
     complaint = io.StringIO()
     try:
         with redirect_stderr(complaint):
-            return tyro.cli(args, description=sys.modules[args.__module__].__doc__)
+            return tyro.cli(args, args=words, description=sys.modules[args.__module__].__doc__)
     except SystemExit as stop:
         if not stop.code:
             raise

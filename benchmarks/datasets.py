@@ -13,7 +13,11 @@ from benchmarks import ROOT, crane
 def flags(world: str) -> dict[str, Any]:
     if world in WORLDS:
         return {"env": world}
-    return {"noop": crane.ENV.noop} if world == "crane" else {}
+    if world == "crane":
+        return {"noop": crane.ENV.noop}
+    from benchmarks import real_worlds
+
+    return {"noop": real_worlds.WORLDS[world].noop}
 
 
 def file(world: str, seed: int, folder: Path) -> str | None:

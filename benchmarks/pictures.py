@@ -16,7 +16,7 @@ from acf_jax.commands import command
 from acf_jax.data.dataset import HELD_OUT
 from acf_jax.report import latents as report
 from acf_jax.report import plots
-from acf_jax.store.checkpoints import METRICS, STATE
+from acf_jax.store.configs import METRICS, STATE
 from acf_jax.store.encoders import read_encoder
 from benchmarks import ROOT, cells, crane, render
 from benchmarks.cells import Cell, Row

@@ -8,8 +8,7 @@ from typing import Any
 
 from acf_jax.files import write_text
 from acf_jax.report.latents import number
-from acf_jax.store import runs
-from acf_jax.store.checkpoints import METRICS, read_config
+from acf_jax.store.configs import DATA_FLAGS, METRICS, learning_args, read_config
 from acf_jax.store.logs import read_losses
 from benchmarks import ROOT
 
@@ -28,9 +27,8 @@ def commit() -> str | None:
 
 
 def settings(args: dict[str, Any]) -> dict[str, Any]:
-    """The arguments that decide what a run learns, as JSON gives them back."""
-    kept = {k: v for k, v in args.items() if k not in (*runs.INCIDENTAL, *runs.DATA_FLAGS)}
-    return json.loads(json.dumps(kept, default=str))
+    """What a result records of its arguments. Its world's name stands for the data's."""
+    return {name: value for name, value in learning_args(args).items() if name not in DATA_FLAGS}
 
 
 def read_run(folder: Path) -> dict[str, Any]:

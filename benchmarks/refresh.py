@@ -13,7 +13,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from acf_jax.commands import command
 from acf_jax.errors import require
 from acf_jax.report.completion import complete
-from acf_jax.store.checkpoints import METRICS, read_config
+from acf_jax.store.configs import METRICS, read_config
 from acf_jax.training import jobs
 from acf_jax.training.tasks import Task
 from benchmarks import records

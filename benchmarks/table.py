@@ -44,16 +44,9 @@ def draw_seeds(figure: Figure, grid: Grid) -> None:
         for env, axes in zip(grid.envs, line, strict=True):
             for y, row in enumerate(grid.rows):
                 scores = render.values(grid.at(row, env), metric)
-                axes.plot(
-                    scores,
-                    np.full(len(scores), y),
-                    "o",
-                    ms=5,
-                    alpha=0.6,
-                    color=f"C{y}",
-                    clip_on=False,
-                )
                 if scores:
+                    dots = np.full(len(scores), y)
+                    axes.plot(scores, dots, "o", ms=5, alpha=0.6, color=f"C{y}", clip_on=False)
                     axes.plot(np.mean(scores), y, "k|", ms=11)
                 else:
                     axes.text(0.02, y, render.entry(grid.at(row, env), metric), va="center")

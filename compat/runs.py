@@ -15,16 +15,15 @@ from acf_jax.store.checkpoints import (
     STATE,
     read_config,
 )
+from acf_jax.store.configs import INCIDENTAL, identity
 from acf_jax.store.logs import LOG_EVERY, Log, read_losses
 from acf_jax.store.runs import (
-    INCIDENTAL,
     LIBRARIES,
     check_out,
     checked,
     describe,
     differences,
     fresh_folder,
-    identity,
     newest_like,
     resumable,
     versions,

@@ -7,7 +7,7 @@ from typing import Any
 from acf_jax.errors import require
 from acf_jax.report.conclusion import conclude
 from acf_jax.store import runs
-from acf_jax.store.checkpoints import METRICS
+from acf_jax.store.configs import METRICS
 from acf_jax.worlds import sources
 
 

@@ -1,6 +1,5 @@
 """The files of a run folder: config.json, and pytrees as .npz archives of named arrays."""
 
-import json
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,20 +11,22 @@ from jaxtyping import PyTree
 from acf_jax.data.arrays import open_npz
 from acf_jax.errors import reading, require
 from acf_jax.files import whole
-
-FORMAT_VERSION = 2
-CONFIG, ENCODER, STATE = "config.json", "encoder.npz", "state.npz"
-LOSSES, METRICS = "losses.csv", "metrics.json"
-CONFIG_KEYS = (
-    "method",
-    "method_hash",
-    "data_hash",
-    "args",
-    "image_shape",
-    "action_names",
-    "created",
-    "versions",
+from acf_jax.store.configs import (
+    CONFIG,
+    CONFIG_KEYS,
+    ENCODER,
+    FORMAT_VERSION,
+    LOSSES,
+    METRICS,
+    STATE,
+    read_config,
 )
+
+__all__ = [
+    "CONFIG", "CONFIG_KEYS", "ENCODER", "FORMAT_VERSION", "LOSSES", "METRICS", "STATE",
+    "check_savable", "load_tree", "named_leaves", "read_config", "save_tree",
+]  # fmt: skip
+
 Tree = TypeVar("Tree")
 
 
@@ -69,19 +70,3 @@ def load_tree(path: Path, like: Tree) -> Tree:
         with np.load(path, allow_pickle=False) as archive:
             leaves = [archive[name] for name in wanted]
         return eqx.combine(jax.tree.unflatten(jax.tree.structure(arrays), leaves), rest)
-
-
-def read_config(folder: Path) -> dict[str, Any]:
-    path = folder / CONFIG
-    require(path.is_file(), f"{folder} is not a run folder: it has no {CONFIG}")
-    with reading(path, "a run's settings"):
-        config = json.loads(path.read_bytes())
-        version = config.get("format_version") if isinstance(config, dict) else None
-        require(isinstance(version, int), "this is not a run's config: it has no format_version")
-        require(
-            config["format_version"] <= FORMAT_VERSION,
-            f"format version {version} is newer than this code's {FORMAT_VERSION}: upgrade it",
-        )
-        missing = [key for key in CONFIG_KEYS if key not in config]
-        require(not missing, f"it lacks {', '.join(missing)}")
-    return config

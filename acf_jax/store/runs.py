@@ -18,21 +18,19 @@ import jax
 from acf_jax.data.dataset import Transitions
 from acf_jax.errors import InputError, require
 from acf_jax.store import released
-from acf_jax.store.checkpoints import (
+from acf_jax.store.configs import (
     CONFIG,
     ENCODER,
     FORMAT_VERSION,
     LOSSES,
     METRICS,
     STATE,
+    identity,
     read_config,
 )
 from acf_jax.worlds import sources
 
-# Arguments that say where and how a run happens, and change nothing that it learns.
-INCIDENTAL = {"out": None, "resume": False, "num_seeds": 1, "max_memory": None, "figures": True}
 LIBRARIES = ("jax", "jaxlib", "equinox", "optax", "navix", "numpy", "scikit-learn")
-DATA_FLAGS = ("data", "read", "gym")  # the data's hash stands for these
 
 
 def versions() -> dict[str, str]:
@@ -88,12 +86,6 @@ def describe(
         "device": jax.devices()[0].device_kind,
         "created": datetime.now(UTC).isoformat(timespec="microseconds"),
     }
-
-
-def identity(config: dict[str, Any]) -> dict[str, Any]:
-    """What two runs must share to be the same run. A file counts by its contents, not its path."""
-    settings = {k: v for k, v in config["args"].items() if k not in (*INCIDENTAL, *DATA_FLAGS)}
-    return settings | {key: config[key] for key in ("method", "method_hash", "data_hash")}
 
 
 def differences(folder: Path, config: dict[str, Any]) -> list[str]:

@@ -17,7 +17,7 @@ from acf_jax.files import whole, write_json
 from acf_jax.nets.encoder import Encoder
 from acf_jax.nets.standard import StandardEncoder
 from acf_jax.report.conclusion import conclude
-from acf_jax.store import encoders, released, runs
+from acf_jax.store import configs, encoders, released, runs
 from acf_jax.store.checkpoints import (
     CONFIG,
     ENCODER,
@@ -110,7 +110,7 @@ def open_seed(
     folder = runs.resumable(given, args.out) if args.resume else None
     old = released.settings(read_config(folder), given) if folder else {}
     # The same for every seed and folder, so that they share compiled programs.
-    settings = dataclasses.replace(args, seed=0, **runs.INCIDENTAL, **old)
+    settings = dataclasses.replace(args, seed=0, **configs.INCIDENTAL, **old)
 
     data = batches.prepare(train, indexed=False)
     devices.check_fits(data, settings)
