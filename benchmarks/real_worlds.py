@@ -60,10 +60,10 @@ WORLDS = {
     "mspacman": World("Ms. Pac-Man", 0, "ALE/MsPacman-v5", in_memory(x=10, y=16)),
     "minigrid": World("MiniGrid DoorKey", 6, "MiniGrid-DoorKey-6x6-v0", doorkey),
     "pointmaze": World("PointMaze", None, "PointMaze_UMaze-v3", ball),
-    "berzerk": World("Berzerk", 0, "ALE/Berzerk-v5", in_memory(x=19, y=11)),
+    "yarsrevenge": World("Yars' Revenge", 0, "ALE/YarsRevenge-v5", in_memory(x=32, y=31)),
     "spaceinvaders": World("Space Invaders", 0, "ALE/SpaceInvaders-v5", in_memory(x=28)),
 }
-UNTUNED = ("berzerk", "spaceinvaders")  # kept out of all tuning
+UNTUNED = ("yarsrevenge", "spaceinvaders")  # kept out of all tuning
 
 
 def with_factors(name: str) -> str:
