@@ -16,6 +16,7 @@ from acf_jax.data.transitions import ReadOptions
 from acf_jax.errors import reading, require
 from acf_jax.files import whole, write_json
 from acf_jax.report import latents as report
+from acf_jax.report.headline import mean_and_std
 from acf_jax.scoring.scores import score
 from acf_jax.store import runs
 from acf_jax.store.checkpoints import CONFIG, METRICS, STATE, read_config
@@ -142,7 +143,7 @@ def score_runs(folders: list[Path], rescore: bool) -> None:
         for name, label in report.HEADLINE.items():
             values = [metrics[name] for metrics in seeds.values()]
             if None not in values:
-                print(f"  {label:22} {report.mean_and_std(values)}")
+                print(f"  {label:22} {mean_and_std(values)}")
 
 
 def main(args: Args) -> None:

@@ -7,7 +7,7 @@ import filelock
 
 import envs
 from acf_jax.worlds.builtin import WORLDS
-from benchmarks import ROOT, crane
+from benchmarks import ROOT, crane, real_worlds
 
 
 def flags(world: str) -> dict[str, Any]:
@@ -15,8 +15,6 @@ def flags(world: str) -> dict[str, Any]:
         return {"env": world}
     if world == "crane":
         return {"noop": crane.ENV.noop}
-    from benchmarks import real_worlds
-
     return {"noop": real_worlds.WORLDS[world].noop}
 
 
@@ -28,7 +26,5 @@ def file(world: str, seed: int, folder: Path) -> str | None:
         path = folder.with_suffix(".npz")
         envs.export(envs.collect(crane.ENV, crane.TRANSITIONS, seed), path)
         return str(path)
-    from benchmarks import real_worlds
-
     with filelock.FileLock(ROOT / "runs" / f".recording-{world}"):  # once, for all seeds and jobs
         return str(real_worlds.dataset(world))

@@ -4,6 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+from benchmarks import real_worlds
 from benchmarks.cells import RESULTS, TRUE_FACTORS, Cell, Row
 from envs import ENV_NAMES
 
@@ -16,6 +17,9 @@ class Grid:
     results: Path = RESULTS
 
     def at(self, row: Row, env: str) -> list[Cell]:
+        """A row's cells in one world: none if its method cannot take the world's actions."""
+        if env in CONTINUOUS and row.method != SPARSE.method and row != TRUE:
+            return []
         if row.flags.get("latent_dim") == "factors":
             row = dataclasses.replace(row, flags=row.flags | {"latent_dim": FACTORS[env]})
         return [Cell(row, env, seed, self.results) for seed in self.seeds]
@@ -24,6 +28,7 @@ class Grid:
         return [cell for row in self.rows for env in self.envs for cell in self.at(row, env)]
 
 
+CONTINUOUS = ("pointmaze",)
 FACTORS = {"taxi": 6, "fourrooms-ball": 4}
 ACF = Row("acf", "ACF", "acf")
 SPARSE = Row("acf_sparse", "Sparse ACF (ours)", "acf_sparse")
@@ -39,6 +44,15 @@ LONGER = Grid((ACF_LONG,), ("taxi", "doorkey"), SEEDS)
 MSA_EQUAL = Row("msa-equal-weights", "MSA, `--inverse-weight 1`", "msa", {"inverse_weight": 1.0})
 MSA_WEIGHTS = Grid((MSA, MSA_EQUAL), ENV_NAMES, SEEDS)
 HELD_OUT = Grid((SPARSE, ACF, UNTRAINED), ("crane",), SEEDS)
+# Only Sparse ACF's file takes continuous actions, so it supplies the untrained encoder here.
+REAL_UNTRAINED = dataclasses.replace(
+    UNTRAINED, method=SPARSE.method, flags={"steps": 0, "encoder": "patches"}
+)
+REAL = (
+    Grid((SPARSE,), tuple(real_worlds.WORLDS), SEEDS),
+    Grid((ACF, GCL, ACSTATE, REAL_UNTRAINED), tuple(real_worlds.WORLDS), SEEDS[:3]),
+    Grid((TRUE,), tuple(real_worlds.WORLDS), SEEDS[:1]),  # every seed has the same recording
+)
 ABLATIONS = Grid(
     (
         ACF,

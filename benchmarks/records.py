@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from acf_jax.files import write_text
-from acf_jax.report.latents import number
+from acf_jax.report.headline import number
 from acf_jax.store.configs import DATA_FLAGS, METRICS, learning_args, read_config
 from acf_jax.store.logs import read_losses
 from benchmarks import ROOT

@@ -9,8 +9,8 @@ import filelock
 import numpy as np
 
 from acf_jax.files import write_text
-from acf_jax.report.latents import mean_and_std
-from benchmarks import ROOT
+from acf_jax.report.headline import mean_and_std
+from benchmarks import ROOT, real_worlds
 from benchmarks.cells import WORK, Cell
 from benchmarks.grid import Grid
 
@@ -23,7 +23,7 @@ TITLES = {
     "crane": "Crane",
     "wander": "Wander",
     "board": "Board",
-}
+} | {name: world.title for name, world in real_worlds.WORLDS.items()}
 METRICS = {
     "mean_diagonal": "mean diagonal",
     "controllable_diagonal": "controllable diagonal",
@@ -67,6 +67,8 @@ def values(cells: Sequence[Cell], metric: str) -> list[float]:
 
 def entry(cells: Sequence[Cell], metric: str) -> str:
     """Mean ± standard deviation, with the number of seeds if some have not run."""
+    if not cells:
+        return "needs discrete actions"
     if failed := sum(result["status"] == "failed" for result in standing(cells)):
         return f"failed ({failed} of {len(cells)})"
     scores = values(cells, metric)

@@ -3,17 +3,15 @@
 from acf_jax.data.dataset import Transitions
 from acf_jax.files import write_json
 from acf_jax.nets.encoder import Encoder
+from acf_jax.report.headline import HEADLINE, mean_and_std, number
 from acf_jax.report.latents import (
     DEAD,
-    HEADLINE,
     SHOWN,
     action_effects,
     draw,
     draw_graph,
     draw_scores,
-    mean_and_std,
     measure,
-    number,
     summary,
     write,
 )

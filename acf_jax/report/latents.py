@@ -9,21 +9,13 @@ from jaxtyping import Float
 
 from acf_jax.data.dataset import Transitions
 from acf_jax.files import write_json
+from acf_jax.report.headline import HEADLINE, number
 from acf_jax.scoring.scores import score
 from acf_jax.store.checkpoints import METRICS
 from acf_jax.store.encoders import SavedEncoder, encode_rows
 
 DEAD = 0.02  # a latent in (−1, 1) with a smaller standard deviation carries next to nothing
 SHOWN = 10_000  # frames that traversals choose from
-HEADLINE = {
-    "mean_diagonal": "mean diagonal",
-    "controllable_diagonal": "controllable diagonal",
-    "max_off_diagonal": "max off-diagonal",
-    "mean_row_max": "mean row max",
-    "mcc": "MCC",
-    "dci_disentanglement": "DCI",
-    "mig": "MIG",
-}
 
 
 def action_effects(change: Float[np.ndarray, "N K"], data: Transitions) -> list[list[float | None]]:
@@ -125,10 +117,6 @@ def write(
     return metrics | extra, latents
 
 
-def number(value: float | None) -> str:
-    return "undefined" if value is None else f"{value:.3f}"
-
-
 def summary(metrics: dict[str, Any]) -> str:
     lines = ["no true factors, so no scores"]
     if metrics["r2"]:
@@ -157,10 +145,3 @@ def summary(metrics: dict[str, Any]) -> str:
             "dead latents: " + (", ".join(f"z{i}" for i in metrics["dead_latents"]) or "none")
         )
     return "\n".join(lines)
-
-
-def mean_and_std(values: Sequence[float]) -> str:
-    """With the sample standard deviation, which one value does not have."""
-    return f"{np.mean(values):.3f}" + (
-        f" ± {np.std(values, ddof=1):.3f}" if len(values) > 1 else ""
-    )
