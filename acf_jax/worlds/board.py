@@ -1,6 +1,6 @@
-"""A board of 7⁸ = 5,764,801 states, drawn at 32×32: four pieces, each on its own 7×7 field.
+"""A board of 7⁸ = 5,764,801 states, drawn at 32×32: four pieces on 7×7 cells.
 
-The pieces get in each other's way, so no plan can treat them one at a time in any order.
+Where one piece stands decides whether another can move, so a plan has to order their moves.
 """
 
 import jax
@@ -10,7 +10,7 @@ from jaxtyping import Array, Int, PRNGKeyArray, UInt8
 
 from acf_jax.worlds import Env
 
-SIDE, FIELD, CELL = 7, 16, 2
+SIDE, CELL, SIZE = 7, 4, 32
 PIECES = {
     "red": (240, 70, 60),
     "green": (70, 220, 90),
@@ -19,7 +19,7 @@ PIECES = {
 }
 MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 RED, GREEN, BLUE, GOLD = range(4)
-GAP = 3  # the wall in red's field lies left of this column, and is open in green's row
+GAP = 3  # red meets a wall left of this column
 # Factors that depend on each other. No action serves two parts, so their shortest plans add up.
 PARTS = ([0, 1, 2], [3, 5, 6], [4], [7])
 State = Int[Array, "4 2"]  # each piece's row and column
@@ -30,8 +30,8 @@ def reset(key: PRNGKeyArray) -> State:
 
 
 def step(state: State, action: Int[Array, ""], key: PRNGKeyArray) -> State:
-    """Red passes its wall only in green's row. Gold changes rows only while blue is on the left,
-    and green changes columns only while gold is in the upper part."""
+    """Red passes its wall only in green's row. Gold changes rows only while blue is out of the
+    last two columns, and green changes columns only while gold is out of the last two rows."""
     piece, way = jnp.divmod(action - 1, len(MOVES))
     move = jnp.asarray(list(MOVES.values()))[way]
     target = jnp.clip(state[piece] + move, 0, SIDE - 1)
@@ -45,14 +45,12 @@ def step(state: State, action: Int[Array, ""], key: PRNGKeyArray) -> State:
 
 
 def render(state: State) -> UInt8[Array, "32 32 3"]:
-    y, x = np.mgrid[: 2 * FIELD, : 2 * FIELD]
-    image = jnp.zeros((2 * FIELD, 2 * FIELD, 3), jnp.uint8)
-    image = jnp.where(((x == CELL * GAP + 1) & (y < FIELD))[..., None], 70, image)
-    for piece, colour in enumerate(PIECES.values()):
-        top, left = FIELD * np.array(divmod(piece, 2)) + CELL * state[piece]
-        covered = (abs(y - top - 1) <= 1) & (abs(x - left - 1) <= 1)
-        image = jnp.where(covered[..., None], jnp.asarray(colour, jnp.uint8), image)
-    return image
+    """Each piece fills its own quarter of a cell, so none hides another."""
+    y, x = np.mgrid[:SIZE, :SIZE]
+    piece = 2 * (y % CELL >= CELL // 2) + (x % CELL >= CELL // 2)
+    there = (state[piece] == np.stack([y, x], -1) // CELL).all(-1, keepdims=True)
+    margin = 60 * (np.maximum(y, x) >= SIDE * CELL)[..., None]
+    return jnp.where(there, np.array(list(PIECES.values()))[piece], margin).astype(jnp.uint8)
 
 
 ENV = Env(
