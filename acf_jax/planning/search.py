@@ -10,7 +10,8 @@ from acf_jax.planning.dynamics import Model
 from acf_jax.planning.grid import MOVE, Rows
 
 LIMIT = 100_000  # states expanded, before a search gives up
-BEAMS = {48: 0.1, 384: 0.3, 1536: 0.6}  # each width in turn, with its share of the limit
+NARROW, WIDE = 48, 480  # states in a layer: of the first try, and of the second
+LAYERS = 200  # the first try gives up after expanding this many full layers
 MISS = 5.0  # steps that are worth taking to end one cell nearer a continuous goal
 Trail = list[Int[np.ndarray, " W"]]  # each layer's states, as parent · actions + action
 
@@ -29,13 +30,15 @@ class Search:
         if self.miss(start, goal) == 0:
             return []
         estimate = self.distances.to(start, goal)
-        for width, share in BEAMS.items():
-            plan, exhaustive = self.beam(start, goal, estimate, width, int(share * self.limit))
-            if plan == []:
-                return self.out_and_back(start, goal)
-            if plan or exhaustive:
-                return plan
-        return None
+        first = min(self.limit, NARROW * LAYERS)
+        plan, exhaustive = self.beam(start, goal, estimate, NARROW, first)
+        if plan is None and not exhaustive:
+            plan, _ = self.beam(start, goal, estimate, WIDE, self.limit - first)
+        return self.out_and_back(start, goal) if plan == [] else plan
+
+    def arrived(self, values: State, goal_values: State) -> bool:
+        """Whether the goal is met already."""
+        return bool(self.miss(*self.model.grid.place(np.stack([values, goal_values]))) == 0)
 
     def out_and_back(self, start: State, goal: State) -> list[int]:
         """Near a continuous goal, where no move ends nearer: noise may help on a second try."""

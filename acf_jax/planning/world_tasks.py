@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from acf_jax.planning.episodes import Moment, Task
-from acf_jax.worlds import Env, board, builtin
+from acf_jax.worlds import Env, board
 
 NEAR = 0.5  # in cells: a true factor nearer than this to its goal is there
 AT_ONCE = 32  # states, in each call of the true dynamics
@@ -83,9 +83,9 @@ def reachable(env: Env, start: Any, part: Any, key: PRNGKeyArray) -> Iterator[tu
                 layer.append((pick(flat, list(new.values())), list(range(len(new)))))
 
 
-def world_tasks(name: str, count: int, seed: int, noise: float = 0.0) -> list[Task]:
+def world_tasks(env: Env, count: int, seed: int, noise: float = 0.0) -> list[Task]:
     """From the world's own starts, to goals drawn evenly from all that can be reached."""
-    env, rng, tasks = builtin.make(name), np.random.default_rng(seed), []
+    rng, tasks = np.random.default_rng(seed), []
     controllable = np.flatnonzero(env.controllable)
     key = jax.random.fold_in(jax.random.key(seed), STREAM)
 
@@ -96,7 +96,7 @@ def world_tasks(name: str, count: int, seed: int, noise: float = 0.0) -> list[Ta
         key, start_key, play_key, goal_key = jax.random.split(key, 4)
         start, typical = begin(env, start_key)
         goal, shortest = start, 0
-        for part in board.PARTS if name == "board" else [controllable]:
+        for part in board.PARTS if env is board.ENV else [controllable]:
             found = list(reachable(env, goal, part, typical))
             distance, batch, row = found[rng.integers(len(found))]
             goal, shortest = pick(batch, row), shortest + distance
