@@ -1,9 +1,12 @@
 """Everything that a method file or a user's program imports. `acf_jax/` holds the code."""
 
+from typing import Any
+
 from acf_jax.data.transitions import ReadOptions
 from acf_jax.nets import ENCODERS, EncoderName
 from acf_jax.nets.encoder import Encoder
 from acf_jax.nets.layers import MLP, apply, weights_only
+from acf_jax.planning.planner import load_planner
 from acf_jax.store.loading import load_encoder
 from acf_jax.training.batches import Batch, Data
 from acf_jax.training.compiling import jit
@@ -23,5 +26,14 @@ __all__ = [
     # For its update loop
     "Data", "State", "command", "jit", "repeat", "start",
     # For using a run
-    "load_encoder", "load_variables",
+    "load_encoder", "load_planner", "load_variables",
 ]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    """`VariableObservation`, which is imported only when asked for, as it needs Gymnasium."""
+    if name != "VariableObservation":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from acf_jax.planning.wrapper import VariableObservation
+
+    return VariableObservation

@@ -31,4 +31,6 @@ def save_gif(path: Path, frames: list[Frame], goal: Frame, stack: int = 1) -> No
             ImageDraw.Draw(pages[-1]).text((left + 4, 4), caption, fill="black")
     durations = [STEP] * (len(pages) - 1) + [PAUSE]
     with whole(path) as file:
-        pages[0].save(file, "GIF", save_all=True, append_images=pages[1:], duration=durations, loop=0)
+        pages[0].save(
+            file, "GIF", save_all=True, append_images=pages[1:], duration=durations, loop=0
+        )

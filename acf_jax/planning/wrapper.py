@@ -17,7 +17,9 @@ try:
     import gymnasium
     from gymnasium.vector.utils import CloudpickleWrapper
 except ModuleNotFoundError:
-    raise ModuleNotFoundError("VariableObservation needs Gymnasium: pip install gymnasium") from None
+    raise ModuleNotFoundError(
+        "VariableObservation needs Gymnasium: pip install gymnasium"
+    ) from None
 
 Values = Float[np.ndarray, " V"]
 
