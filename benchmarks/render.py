@@ -9,12 +9,14 @@ import filelock
 import numpy as np
 
 from acf_jax.files import write_text
+from acf_jax.report import formats
+from acf_jax.report.formats import Table
 from acf_jax.report.headline import mean_and_std
 from benchmarks import ROOT, real_worlds
 from benchmarks.cells import WORK, Cell
 from benchmarks.grid import Grid
 
-Table = list[list[str]]
+markdown, latex = formats.pipe_table, formats.as_latex
 TITLES = {
     "taxi": "Taxi",
     "doorkey": "DoorKey",
@@ -111,23 +113,6 @@ def search_means(grid: Grid) -> list[float]:
     return [
         float(np.mean(s)) if len(s) == len(grid.envs) * len(grid.seeds) else -np.inf for s in scores
     ]
-
-
-def markdown(table: Table) -> str:
-    rows = [table[0], ["---"] * len(table[0]), *table[1:]]
-    return "".join(
-        "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |\n" for row in rows
-    )
-
-
-def latex(table: Table) -> str:
-    header, *rows = (
-        " & ".join(re.sub(r"([_&%$#])", r"\\\1", cell) for cell in row).replace("±", r"$\pm$")
-        + r" \\"
-        for row in table
-    )
-    start = r"\begin{tabular}{l" + "c" * (len(table[0]) - 1) + "}"
-    return "\n".join([start, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}", ""])
 
 
 def pages() -> list[Path]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from acf_jax.errors import require
-from benchmarks import cells, render
+from benchmarks import cells, published, render
 from benchmarks.grid import Grid
 
 
@@ -53,4 +53,5 @@ def run_and_publish(
     finally:
         tables = blocks()
         render.publish(tables)
+        published.write()
     print(*map(render.markdown, tables.values()), sep="\n")

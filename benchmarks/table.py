@@ -17,7 +17,7 @@ from acf_jax.errors import require
 from acf_jax.files import write_text
 from acf_jax.report import plots
 from acf_jax.training import methods
-from benchmarks import cells, render
+from benchmarks import cells, published, render
 from benchmarks.cells import Row
 from benchmarks.grid import ACF, DMS, HELD_OUT, LONGER, MSA, SPARSE, TABLE, Grid
 from benchmarks.render import Table
@@ -141,6 +141,7 @@ def main(args: Args) -> None:
         write(grids[0] if args.out else TABLE)
         if not args.out:
             render.publish(blocks())
+            published.write()
 
 
 if __name__ == "__main__":

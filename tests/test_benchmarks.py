@@ -10,15 +10,16 @@ from conftest import ROOT, SMALL
 
 import benchmarks
 from acf_jax.errors import InputError
+from acf_jax.report.comparison import PUBLISHED
 from acf_jax.store import released
-from benchmarks import cells, grid, records, refresh, render, table
+from benchmarks import cells, grid, published, records, refresh, render, table
 from benchmarks.cells import Cell
 
 NEEDS_TORCH = "torch_acf"
 
 
 @pytest.fixture(scope="module")
-def published():
+def tables():
     """Every script's tables, and the cells that they were read from."""
     blocks, read, result = {}, {}, Cell.result
     with pytest.MonkeyPatch.context() as patch:
@@ -30,8 +31,8 @@ def published():
     return blocks, read
 
 
-def test_no_committed_result_is_failed_stale_or_orphaned(published):
-    _, read = published
+def test_no_committed_result_is_failed_stale_or_orphaned(tables):
+    _, read = tables
     found = {path: json.loads(path.read_bytes()) for path in cells.RESULTS.rglob("*-seed*.json")}
     results = {path: result for path, result in found.items() if "status" in result}
     assert results and not [path for path in results if path not in read]
@@ -39,14 +40,18 @@ def test_no_committed_result_is_failed_stale_or_orphaned(published):
     assert not [path for path, result in results.items() if read[path].is_stale(result)]
 
 
-def test_the_readme_and_docs_agree_with_the_committed_results(published):
-    blocks, _ = published
+def test_the_readme_and_docs_agree_with_the_committed_results(tables):
+    blocks, _ = tables
     found = [m for page in render.pages() for m in render.BLOCK.finditer(page.read_text("utf-8"))]
     assert {m[2] for m in found} == set(blocks)
     for match in found:
         assert match[3] == render.markdown(blocks[match[2]]), match[2]
     written = (cells.RESULTS / "table.md").read_text("utf-8")
     assert render.markdown(blocks["mean_diagonal"]) in written
+
+
+def test_the_package_carries_the_committed_results():
+    assert PUBLISHED.read_text("utf-8") == published.text()
 
 
 @pytest.mark.parametrize("method", grid.SEARCHES)

@@ -1,20 +1,29 @@
 """Completing the folder of a run that has finished training, from its saved files."""
 
+import contextlib
 import json
 from pathlib import Path
 from typing import Any
 
-from acf_jax.errors import require
+from acf_jax.errors import InputError, require
 from acf_jax.report.conclusion import conclude
 from acf_jax.store import runs
 from acf_jax.store.configs import METRICS
 from acf_jax.worlds import sources
 
 
+class InUse(InputError):
+    """Another command has the run's folder."""
+
+
 def complete(folder: Path, config: dict[str, Any], figures: bool) -> dict[str, Any]:
     """Get the run's data again, and conclude the run as its training would."""
     saved = json.loads((folder / METRICS).read_bytes()) if (folder / METRICS).exists() else {}
-    with runs.locked(folder):
+    with contextlib.ExitStack() as lock:
+        try:
+            lock.enter_context(runs.locked(folder))
+        except InputError as error:
+            raise InUse(str(error)) from None
         train, held_out = sources.load(config["args"])
         require(
             train.digest() == config["data_hash"],

@@ -40,6 +40,11 @@ def read_config(folder: Path) -> dict[str, Any]:
     return config
 
 
+def check_not_a_run(out: Path) -> None:
+    require(not out.is_file(), f"--out {out} is a file: name a folder")
+    require(not (out / CONFIG).exists(), f"{out} is a run folder: choose another --out")
+
+
 def identity(config: dict[str, Any]) -> dict[str, Any]:
     """What two runs must share to be the same run. A file counts by its contents, not its path."""
     settings = {k: v for k, v in config["args"].items() if k not in (*INCIDENTAL, *DATA_FLAGS)}

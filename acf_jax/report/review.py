@@ -1,0 +1,97 @@
+"""What `evaluate.py --ckpt` prints: a few runs' summaries, and one table of them all."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from acf_jax.errors import InputError, reading, require
+from acf_jax.report import comparison, comparison_files, formats
+from acf_jax.report.saved_runs import SavedRun, folders_below, open_run
+from acf_jax.store.configs import CONFIG, METRICS
+
+FEW = 3  # up to this many runs are each shown in full
+T = TypeVar("T")
+
+
+def runs_in(top: Path) -> list[Path]:
+    folders = folders_below(top)
+    require(
+        folders,
+        f"there is no run in {top}: --ckpt takes a folder with a {CONFIG} in it or below it",
+    )
+    return folders
+
+
+def for_each(folders: Sequence[Path], work: Callable[[Path], T]) -> tuple[list[T], list[str]]:
+    """What `work` gives for the runs that are whole, and what is wrong with each of the others."""
+    results, faults = [], []
+    for folder in folders:
+        try:
+            results.append(work(folder))
+        except (InputError, OSError) as error:
+            faults.append(str(error) if str(folder) in str(error) else f"{folder}: {error}")
+    return results, faults
+
+
+def raise_faults(faults: list[str], runs: int) -> None:
+    heading = [f"{len(faults)} of {runs} runs could not be scored:"] * (runs > 1)
+    require(not faults, "\n  ".join([*heading, *faults]))
+
+
+def show_run(run: SavedRun) -> None:
+    from acf_jax.report import latents
+
+    with reading(run.folder / METRICS, "a run's scores"):
+        print(f"{run.folder}\n{latents.summary(run.metrics)}\n")
+
+
+def show_seeds(group: comparison.Group) -> None:
+    from acf_jax.report.conclusion import compare_seeds
+
+    config, seeds = group[0].config, ", ".join(str(run.seed) for run in group)
+    count = f"{len(group)} seed{'s' * (len(group) > 1)}"
+    print(f"{config['method']} on {config['data_name']}, {count} ({seeds})")
+    if len(group) > 1 and all(run.has_variables for run in group):
+        compare_seeds([run.folder for run in group])
+
+
+def tabulate(runs: Sequence[SavedRun], out: Path | None) -> None:
+    rows = comparison.compare(comparison.grouped(runs))
+    print(f"\n{formats.aligned(comparison.table(rows))}")
+    if out:
+        comparison_files.write(out, rows)
+
+
+def tabulate_finished(top: Path) -> None:
+    """The table at a sweep's end, which has named its own failures."""
+    folders = [folder for folder in folders_below(top) if (folder / METRICS).exists()]
+    runs, faults = for_each(folders, lambda folder: open_run(folder, False, False))
+    if runs:
+        tabulate(list(filter(None, runs)), top)
+    raise_faults(faults, len(folders))
+
+
+def review(top: Path, out: Path | None, rescore: bool) -> None:
+    folders = runs_in(top)
+    few = len(folders) <= FEW
+
+    def opened(folder: Path) -> SavedRun | None:
+        run = open_run(folder, in_full=few, rescore=rescore)
+        if run and few:
+            show_run(run)
+        return run
+
+    results, faults = for_each(folders, opened)
+    runs = list(filter(None, results))
+    for group in comparison.grouped(runs) if few else ():
+        show_seeds(group)
+    if not few and (bare := sum(not run.has_variables for run in runs)):
+        print(f"{bare} runs have no variables yet: give --ckpt one of them, or pass --rescore")
+    if runs:
+        try:
+            tabulate(runs, out or (top if len(folders) > 1 else None))
+        except OSError as error:
+            require(out is None, str(error))
+            print(f"the table is not saved: {error}. Pass --out to save it elsewhere")
+    raise_faults(faults, len(folders))
+    require(runs, "no finished run to score")
