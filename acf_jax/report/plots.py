@@ -10,6 +10,7 @@ from jaxtyping import Float, Int, Shaped
 from matplotlib.figure import Figure, FigureBase
 
 from acf_jax.files import whole
+from acf_jax.report.fonts import legible
 
 STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -30,12 +31,13 @@ def save(path: Path, size: tuple[float, float], draw: Callable[..., None], *args
     with mpl.rc_context(STYLE):
         figure = Figure(figsize=size, layout="constrained")
         draw(figure, *args)
-        figure.draw_without_rendering()
-        figure.set_layout_engine(None)  # laid out once for both formats
-        box = figure.get_tightbbox().padded(0.05)
-        for kind in ("png", "pdf"):
-            with whole(path.with_suffix(f".{kind}")) as file:
-                figure.savefig(file, format=kind, dpi=160, bbox_inches=box)
+        with legible(figure):
+            figure.draw_without_rendering()
+            figure.set_layout_engine(None)  # laid out once for both formats
+            box = figure.get_tightbbox().padded(0.05)
+            for kind in ("png", "pdf"):
+                with whole(path.with_suffix(f".{kind}")) as file:
+                    figure.savefig(file, format=kind, dpi=160, bbox_inches=box)
 
 
 def latent_order(latents: int, metrics: dict[str, Any] | None) -> tuple[list[int], list[str]]:
