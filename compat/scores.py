@@ -3,21 +3,22 @@
 from acf_jax.data.dataset import MIN_ROWS
 from acf_jax.data.tables import Table, as_table
 from acf_jax.errors import InputError, require
-from acf_jax.scoring.regressor import fit_and_predict
-from acf_jax.scoring.scores import (
-    HALF,
+from acf_jax.scoring.information import (
     MIG_BINS,
     Matrix,
     concentration,
     dci,
-    diagonal,
     discretise,
     entropy,
+    mig,
+)
+from acf_jax.scoring.regressor import fit_and_predict, r_squared
+from acf_jax.scoring.scores import (
+    HALF,
+    diagonal,
     match,
     mcc,
-    mig,
     r2_matrix,
-    r_squared,
     score,
     split,
     standardise,

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
@@ -41,3 +42,7 @@ def fit_and_predict(
     batches = jax.random.randint(batch_key, (STEPS, BATCH), 0, len(x))
     (layers, _), _ = jax.lax.scan(update, (layers, optimiser.init(layers)), batches)
     return predict(layers, x_test)
+
+
+def r_squared(predicted: Float[np.ndarray, " N"], y: Float[np.ndarray, " N"]) -> float:
+    return max(0.0, float(1 - np.mean((predicted - y) ** 2) / y.var()))

@@ -1,6 +1,5 @@
 """How well a representation matches the true factors: the R² matrix, MCC, DCI and MIG."""
 
-import os
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,25 +10,29 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 
+from acf_jax.cores import usable_cores
 from acf_jax.data.dataset import MIN_ROWS
 from acf_jax.data.tables import Table, as_table
 from acf_jax.errors import require
-from acf_jax.scoring.regressor import fit_and_predict
+from acf_jax.scoring.information import Matrix, dci, mig
+from acf_jax.scoring.regressor import fit_and_predict, r_squared
 
 HALF = 5_000  # rows that fit the regressors, and rows that test them
-MIG_BINS = 20
-Matrix = Float[np.ndarray, "K F"]
 
 
 def varies(table: Table) -> Bool[np.ndarray, " columns"]:
-    return np.ptp(table, axis=0) > 0
+    return table.max(0) > table.min(0)
+
+
+def shrink(table: Table) -> Table:
+    """Each column within ±1, so that no square overflows. A power of two rounds nothing."""
+    return np.ldexp(table, -np.frexp(np.abs(table).max(0))[1])
 
 
 def standardise(table: Table) -> Table:
     """Zero mean and unit variance. A constant column becomes zeros."""
-    return np.where(varies(table), table - table.mean(0), 0) / np.where(
-        varies(table), table.std(0), 1
-    )
+    table, varying = shrink(table), varies(table)
+    return np.where(varying, table - table.mean(0), 0) / np.where(varying, table.std(0), 1)
 
 
 def split(
@@ -45,13 +48,8 @@ def split(
     order = rng.permutation(len(sizes))
     cut = np.abs(sizes[order].cumsum()[:-1] - rows / 2).argmin() + 1
     fits = np.isin(groups, order[:cut])
-    return rng.permutation(np.flatnonzero(fits))[:HALF], rng.permutation(np.flatnonzero(~fits))[
-        :HALF
-    ]
-
-
-def r_squared(predicted: Float[np.ndarray, " N"], y: Float[np.ndarray, " N"]) -> float:
-    return max(0.0, float(1 - np.mean((predicted - y) ** 2) / y.var()))
+    fit, test = (rng.permutation(np.flatnonzero(side))[:HALF] for side in (fits, ~fits))
+    return fit, test
 
 
 def r2_matrix(inputs: list[Table], factors: Table, fit: np.ndarray, test: np.ndarray) -> Matrix:
@@ -64,7 +62,7 @@ def r2_matrix(inputs: list[Table], factors: Table, fit: np.ndarray, test: np.nda
             return 0.0
         return r_squared(np.asarray(fit_and_predict(x[fit], y[fit], x[test], key)), pair[1][test])
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(len(usable_cores())) as pool:
         values = list(pool.map(one, [(x, y) for x in inputs for y in factors.T]))
     return np.reshape(values, (len(inputs), -1))
 
@@ -92,60 +90,13 @@ def mcc(latents: Table, factors: Table) -> float:
     )
 
 
-def entropy(weights: np.ndarray) -> np.ndarray:
-    """In nats, along the last axis, of weights that need not sum to one."""
-    p = weights / np.maximum(weights.sum(-1, keepdims=True), 1e-300)
-    return -(p * np.log(np.where(p > 0, p, 1))).sum(-1)
-
-
-def concentration(importance: Matrix) -> float | None:
-    """One less the normalised entropy of each row, averaged by the rows' total importance."""
-    if importance.shape[1] < 2 or not importance.any():
-        return None
-    return float(
-        np.average(1 - entropy(importance) / np.log(importance.shape[1]), weights=importance.sum(1))
-    )
-
-
-def dci(
-    latents: Table, factors: Table, fit: np.ndarray, test: np.ndarray
-) -> dict[str, float | None]:
-    """Disentanglement, completeness and informativeness (Eastwood and Williams 2018)."""
-    from sklearn.ensemble import RandomForestRegressor
-
-    importance, accuracy = [], []
-    for y in factors.T:
-        forest = RandomForestRegressor(
-            10, max_depth=8, max_samples=min(2000, len(fit)), random_state=0
-        )
-        forest.fit(latents[fit], y[fit])
-        importance.append(forest.feature_importances_)
-        accuracy.append(r_squared(forest.predict(latents[test]), y[test]))
-    return {
-        "dci_disentanglement": concentration(np.transpose(importance)),
-        "dci_completeness": concentration(np.array(importance)),
-        "dci_informativeness": float(np.mean(accuracy)),
-    }
-
-
-def discretise(column: Float[np.ndarray, " N"]) -> Int[np.ndarray, " N"]:
-    values, codes = np.unique(column, return_inverse=True)
-    if len(values) <= MIG_BINS:
-        return codes
-    return np.digitize(column, np.linspace(values[0], values[-1], MIG_BINS + 1)[1:-1])
-
-
-def mig(latents: Table, factors: Table) -> float | None:
-    """The gap between the two latents most informative of a factor (Chen et al. 2018)."""
-    if latents.shape[1] < 2:
-        return None
-    codes, gaps = [discretise(z) for z in latents.T], []
-    for y in map(discretise, factors.T):
-        remaining = sorted(
-            entropy(np.bincount(MIG_BINS * z + y)) - entropy(np.bincount(z)) for z in codes
-        )
-        gaps.append((remaining[1] - remaining[0]) / entropy(np.bincount(y)))
-    return float(np.mean(gaps))
+def without_row_numbers(z: Table, s: Table) -> tuple[Table, Bool[np.ndarray, " F"]]:
+    """The latents less any column that counts the rows of both tables, and the other factors."""
+    counts = [(np.diff(table, axis=0) == 1).all(0) for table in (z, s)]
+    if not all(found.any() and not found.all() for found in counts):
+        return z, np.ones(s.shape[1], bool)
+    warnings.warn("a column that counts the rows of both tables is left out", stacklevel=3)
+    return z[:, ~counts[0]], ~counts[1]
 
 
 def score(
@@ -165,6 +116,8 @@ def score(
         if factor_names is None
         else [*map(str, factor_names)]
     )
+    z, kept = without_row_numbers(z, s)
+    s, names = s[:, kept], np.array(names, object)[kept].tolist()
     fit, test = split(len(z), episodes)
     scored = varies(s[test])
     constant = [name for name, ok in zip(names, scored, strict=True) if not ok]
@@ -173,6 +126,7 @@ def score(
             f"left out of the scores, as they never vary in the test rows: {', '.join(constant)}"
         )
         warnings.warn(message, stacklevel=2)
+    gap = mig(shrink(z), shrink(s[:, scored])) if scored.any() else None
     z, s = standardise(z), standardise(s[:, scored])
 
     def each_factor(values: Sequence[Any]) -> list[Any]:
@@ -186,12 +140,12 @@ def score(
     r2, joint = r2[:-1], r2[-1]
     matching, matched = match(r2), diagonal(r2)
     row_max = [np.delete(r2[i], j).max() for j, i in matching.items() if len(matched) > 1]
-    chosen = [] if controllable is None else matched[np.asarray(controllable, bool)[scored]]
+    chosen = [] if controllable is None else matched[np.asarray(controllable, bool)[kept][scored]]
     others = dict.fromkeys(
         ["mcc", "mig", "dci_disentanglement", "dci_completeness", "dci_informativeness"]
     )
     if scored.any():
-        others = {"mcc": mcc(z, s), "mig": mig(z, s), **dci(z, s, fit, test)}
+        others = {"mcc": mcc(z, s), "mig": gap, **dci(z, s, fit, test)}
     return {
         "mean_diagonal": mean(matched),
         "controllable_diagonal": mean(chosen),

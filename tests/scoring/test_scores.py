@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from acf_jax.errors import InputError
-from acf_jax.scoring import scores
+from acf_jax.scoring import information, scores
 from evaluate import score
 
 N = 2000
@@ -41,6 +41,20 @@ def test_scale_and_offset_change_nothing(s):
     z = s + 0.3 * np.random.default_rng(1).normal(size=s.shape)
     awkward = np.c_[1000.25 + 0.01 * s[:, 0], 1e6 * s[:, 1]].astype(np.float32)
     np.testing.assert_allclose(score(1e-5 * z, awkward)["r2"], score(z, s)["r2"], atol=0.005)
+
+
+@pytest.mark.parametrize("scale", [1e200, 1e-200])
+def test_latents_whose_squares_overflow_or_vanish(s, scale):
+    scaled, plain = score(scale * s, s), score(s, s)
+    np.testing.assert_allclose(scaled["r2"], plain["r2"], atol=0.005)
+    assert [scaled["mcc"], scaled["mig"]] == pytest.approx([plain["mcc"], plain["mig"]])
+
+
+def test_row_numbers_in_both_tables_are_no_factor(s):
+    numbered = np.c_[np.arange(N), s]
+    with pytest.warns(UserWarning, match="counts the rows"):
+        metrics = score(numbered, numbered, factor_names=["n", "x", "y"])
+    assert metrics["factor_names"] == ["x", "y"] and metrics["matching"] == [0, 1]
 
 
 def test_one_latent_and_one_boolean_factor(s):
@@ -96,8 +110,20 @@ def test_the_regressor_reads_scrambled_levels_but_not_a_random_code():
 
 def test_mig_and_dci_on_known_answers():
     s = np.mgrid[:4, :4].reshape(2, -1).T.astype(float)
-    assert scores.mig(s, s) == pytest.approx(1)
-    assert scores.mig(s[:, [0, 0, 1]], s) == pytest.approx(0.5)  # a doubled latent has no gap
-    assert scores.mig(np.c_[s[:, 0] // 2, s[:, 1]], s) == pytest.approx(0.75)
-    assert scores.concentration(np.eye(3)) == 1
-    assert scores.concentration(np.array([[3.0, 0], [0.5, 0.5]])) == pytest.approx(0.75)
+    assert information.mig(s, s) == pytest.approx(1)
+    assert information.mig(s[:, [0, 0, 1]], s) == pytest.approx(0.5)  # a doubled latent has no gap
+    assert information.mig(np.c_[s[:, 0] // 2, s[:, 1]], s) == pytest.approx(0.75)
+    assert information.concentration(np.eye(3)) == 1
+    assert information.concentration(np.array([[3.0, 0], [0.5, 0.5]])) == pytest.approx(0.75)
+
+
+def test_mig_bins_latents_but_not_discrete_factors_as_disentanglement_lib_does():
+    from sklearn.metrics import mutual_info_score
+
+    rng = np.random.default_rng(0)
+    s = np.c_[rng.integers(41, size=N), rng.integers(3, size=N)]
+    z = np.c_[s[:, 0], s[:, 1] ** 6, rng.normal(size=N)].astype(float)
+    bins = [np.digitize(column, np.histogram_bin_edges(column, 20)[:-1]) for column in z.T]
+    shared = np.sort([[mutual_info_score(y, b) for b in bins] for y in s.T])
+    gaps = (shared[:, -1] - shared[:, -2]) / [mutual_info_score(y, y) for y in s.T]
+    assert score(z, s)["mig"] == pytest.approx(gaps.mean())
