@@ -7,7 +7,7 @@ Nonlinear ICA", 2022. docs/dms.md gives the equations and where this file depart
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import equinox as eqx
 import jax
@@ -69,6 +69,12 @@ class Args:
     encoder: common.EncoderName = "patches"
     """the network from observations to latents"""
     gym: OmitArgPrefixes[common.GymOptions] = common.GymOptions()
+    prior_variance: Literal["learned", "predicted"] = "predicted"
+    """one variance for each latent's transition prior, or one that its mechanism predicts"""
+    masks: Literal["soft", "hard"] = "hard"
+    """whether the mechanisms see Gumbel-sigmoid samples as they are, or rounded to 0 and 1"""
+    decoder_log_variance: float = 0.0
+    """where the decoder's learned log-variance starts"""
 
 
 DECODED = 768  # values of each frame that one update reconstructs
@@ -97,6 +103,7 @@ class Model(eqx.Module):
     first_prior: Gaussian
     mechanisms: MLP  # K networks, stacked
     edge_logits: Float[Array, "K parents"]  # each latent's parents: K latents, then A actions
+    prior_log_variance: Float[Array, " K"] | None = None  # None if the mechanisms predict it
 
 
 def negative_log_likelihood(p: Gaussian, x: Float[Array, "N D"]) -> Scalar:
@@ -114,21 +121,24 @@ def kl_divergence(q: Gaussian, p: Gaussian) -> Scalar:
 
 
 def sample_masks(
-    logits: Float[Array, "K parents"], size: int, key: PRNGKeyArray
+    logits: Float[Array, "K parents"], size: int, key: PRNGKeyArray, hard: bool = True
 ) -> Float[Array, "K B parents"]:
-    """Straight-through Gumbel-sigmoid: Bernoulli(σ(logit)) values, with a soft gradient."""
+    """Gumbel-sigmoid samples. Hard ones are Bernoulli(σ(logit)), with the soft gradient."""
     u = jax.random.uniform(key, (len(logits), size, logits.shape[1]), minval=1e-7)
     odds = jnp.exp(logits[:, None]) * u
     soft = odds / (odds + 1 - u)  # σ(logit + log u − log(1 − u))
-    return (soft > 0.5) + (soft - jax.lax.stop_gradient(soft))
+    return (soft > 0.5) + (soft - jax.lax.stop_gradient(soft)) if hard else soft
 
 
 def transition_prior(
-    mechanisms: MLP, parents: Float[Array, "B parents"], masks: Float[Array, "K B parents"]
+    mechanisms: MLP,
+    parents: Float[Array, "B parents"],
+    masks: Float[Array, "K B parents"],
+    log_variance: Float[Array, " K"] | None = None,
 ) -> Gaussian:
     """p(z′ᵢ | z, a): each latent's own network sees only the parents that its mask lets through."""
     outputs = jax.vmap(lambda network, mask: network(parents * mask))(mechanisms, masks)
-    return Gaussian(outputs[..., 0].T, outputs[..., 1].T)
+    return Gaussian(outputs[..., 0].T, outputs[..., 1].T if log_variance is None else log_variance)
 
 
 def expected_edges(logits: Float[Array, "K parents"]) -> Scalar:
@@ -151,9 +161,8 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
     target = batch.standardised(columns)
 
     parents = jnp.hstack([z[:size], jax.nn.one_hot(batch.actions, batch.num_actions)])
-    prior = transition_prior(
-        model.mechanisms, parents, sample_masks(model.edge_logits, size, mask_key)
-    )
+    masks = sample_masks(model.edge_logits, size, mask_key, hard=args.masks == "hard")
+    prior = transition_prior(model.mechanisms, parents, masks, model.prior_log_variance)
     terms = {
         "reconstruction": 2 * values * negative_log_likelihood(model.decoder(z, columns), target),
         "first_kl": kl_divergence(Gaussian(mean[:size], log_variance), model.first_prior),
@@ -182,15 +191,17 @@ def init(key: PRNGKeyArray, data: Data, args: Args) -> State:
     train_key, encoder_key, *keys = jax.random.split(key, 5)
     k, a, values = args.latent_dim, data.num_actions, data.mean.size
     weight = jax.random.uniform(keys[0], (values, 32), minval=-0.01, maxval=0.01)
+    learned, log_variance = args.prior_variance == "learned", jnp.float32(args.decoder_log_variance)
     model = Model(
         encoder=common.ENCODERS[args.encoder](data.mean, data.scale, k, key=encoder_key),
         posterior_log_variance=jnp.full(k, -5.0, "float32"),
-        decoder=Decoder(MLP(k, 128, 32, key=keys[1]), weight, jnp.zeros(values), jnp.zeros(())),
+        decoder=Decoder(MLP(k, 128, 32, key=keys[1]), weight, jnp.zeros(values), log_variance),
         first_prior=Gaussian(jnp.zeros(k), jnp.zeros(k)),
-        mechanisms=jax.vmap(lambda key: MLP(k + a, 24, 24, 2, key=key))(
+        mechanisms=jax.vmap(lambda key: MLP(k + a, 24, 24, 1 if learned else 2, key=key))(
             jax.random.split(keys[2], k)
         ),
         edge_logits=jnp.full((k, k + a), 5.0, "float32"),
+        prior_log_variance=jnp.full(k, jnp.log(1e-4), "float32") if learned else None,
     )
     weights = eqx.filter(model, eqx.is_inexact_array)
     return State(model, optimiser(args).init(weights), train_key, step=jnp.int32(0))

@@ -7,6 +7,7 @@ Learning", 2021. docs/msa.md gives the equations and where this file departs fro
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import equinox as eqx
 import jax
@@ -69,10 +70,12 @@ class Args:
     smoothness_weight: float = 1.0
     """weight of the smoothness loss"""
     threshold: float = 1.0
-    """d₀, the length of a latent step that the smoothness loss leaves alone"""
+    """d₀, the size of a latent step that the smoothness loss leaves alone"""
     encoder: common.EncoderName = "patches"
     """the network from observations to latents"""
     gym: OmitArgPrefixes[common.GymOptions] = common.GymOptions()
+    distance: Literal["length", "rms"] = "length"
+    """a latent step's size: its length, or that over √K, as in the authors' code"""
 
 
 class Model(eqx.Module):
@@ -102,11 +105,14 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
     z, z_next = jnp.split(clean + args.latent_noise * jax.random.normal(key, clean.shape), 2)
     # The rows of a batch are drawn independently, so shifting them by one is a shuffle.
     true, shuffled = jnp.hstack([z, z_next]), jnp.hstack([z, jnp.roll(z_next, 1, axis=0)])
+    unit = args.latent_dim**0.5 if args.distance == "rms" else 1
     action_logits = apply(model.inverse, true)
     terms = {
         "inverse": inverse_loss(action_logits, batch.actions),
         "ratio": ratio_loss(apply(model.ratio, true), apply(model.ratio, shuffled)),
-        "smoothness": smoothness_loss(clean[: len(z)], clean[len(z) :], args.threshold),
+        "smoothness": smoothness_loss(
+            clean[: len(z)] / unit, clean[len(z) :] / unit, args.threshold
+        ),
         "accuracy": jnp.mean(action_logits.argmax(1) == batch.actions),
     }
     total = (

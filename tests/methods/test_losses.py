@@ -1,5 +1,8 @@
 """Each loss against a plain NumPy transcription of its equation."""
 
+import dataclasses
+
+import equinox as eqx
 import jax
 import numpy as np
 import pytest
@@ -148,3 +151,66 @@ def test_dms_masks_are_bernoulli_pass_a_gradient_and_hide_parents():
         )(Z[0])
 
     np.testing.assert_array_equal(dependence(np.tri(K)) != 0, np.tri(K))
+
+
+def mlp(network, x):
+    for layer in network.layers[:-1]:
+        x = x @ np.asarray(layer.weight) + np.asarray(layer.bias)
+        x = x * sigmoid(x)
+    return x @ np.asarray(network.layers[-1].weight) + np.asarray(network.layers[-1].bias)
+
+
+def model_and_total(method, args, key):
+    """A new model whose encoder passes Z and Z_NEXT on unchanged, and its loss on them."""
+    rows = np.arange(B)
+    data = Data(np.r_[Z, Z_NEXT], rows, rows + B, ACTIONS, np.zeros(K), np.ones(K), A, 0)
+
+    @eqx.filter_jit
+    def run(data):
+        model = dataclasses.replace(method.init(key, data, args).model, encoder=eqx.nn.Identity())
+        return model, method.loss(model, data.batch(rows, 0), args, key)[0]
+
+    return jax.device_get(run(jax.device_put(data)))
+
+
+@pytest.mark.parametrize(("distance", "unit"), [("length", 1), ("rms", K**0.5)])
+def test_msa_total(distance, unit):
+    weights = {"inverse_weight": 2, "ratio_weight": 3, "smoothness_weight": 50}
+    args, key = (
+        msa.Args(latent_dim=K, threshold=0.1, distance=distance, **weights),
+        jax.random.key(0),
+    )
+    model, total = model_and_total(msa, args, key)
+    z, z_next = np.split(np.r_[Z, Z_NEXT] + 0.1 * np.array(jax.random.normal(key, (2 * B, K))), 2)
+    odds = np.exp(mlp(model.inverse, np.c_[z, z_next]))
+    inverse = -np.log(odds[np.arange(B), ACTIONS] / odds.sum(1)).mean()
+    true, other = (sigmoid(mlp(model.ratio, np.c_[z, np.roll(z_next, n, 0)])) for n in (0, 1))
+    ratio = -np.log(np.r_[true, 1 - other]).mean()
+    smoothness = np.mean(np.maximum(np.linalg.norm(Z_NEXT - Z, axis=1) / unit - 0.1, 0) ** 2)
+    assert total == close(2 * inverse + 3 * ratio + 50 * smoothness)
+
+
+@pytest.mark.parametrize(("variance", "masks"), [("predicted", "hard"), ("learned", "soft")])
+def test_dms_total(variance, masks):
+    weights = {"kl_weight": 2, "state_weight": 3, "action_weight": 5, "decoder_log_variance": -1}
+    args = dms.Args(latent_dim=K, prior_variance=variance, masks=masks, **weights)
+    model, total = model_and_total(dms, args, jax.random.key(0))
+    noise_key, mask_key, _ = jax.random.split(jax.random.key(0), 3)
+    x, q = np.r_[Z, Z_NEXT], np.exp(-5 / 2)
+    z = x + q * np.array(jax.random.normal(noise_key, x.shape))
+    hidden = mlp(model.decoder.hidden, z)
+    decoded = hidden * sigmoid(hidden) @ model.decoder.weight.T + model.decoder.bias
+    reconstruction = -norm.logpdf(x, decoded, np.exp(-1 / 2)).sum() / B
+
+    def kl(mean, prior_mean, p):
+        return np.mean(np.log(p / q) + (q**2 + (mean - prior_mean) ** 2) / (2 * p**2) - 0.5)
+
+    u = np.array(jax.random.uniform(mask_key, (K, B, K + A), minval=1e-7), float)
+    gates = sigmoid(5 + np.log(u / (1 - u)))
+    gates, kls = gates > 0.5 if masks == "hard" else gates, 0
+    for i in range(K):
+        network = jax.tree.map(lambda leaf, i=i: leaf[i], model.mechanisms)
+        outputs = mlp(network, np.c_[z[:B], np.eye(A)[ACTIONS]] * gates[i]).T
+        p = 0.01 if variance == "learned" else np.exp(outputs[1] / 2)
+        kls += kl(Z[:, i], 0, 1) + kl(Z_NEXT[:, i], outputs[0], p)
+    assert total == close(reconstruction + 2 * (kls + sigmoid(5) * (3 * K * K + 5 * K * A)))
