@@ -111,9 +111,13 @@ SEARCHES = {
     ),
     "dms": search(
         "dms",
-        "learning_rate kl_weight state_weight action_weight",
-        (0.01, 1.0, 0.03, 0.03), (0.01, 10.0, 0.01, 0.01), (0.01, 10.0, 0.1, 0.1),
-        (0.003, 10.0, 0.03, 0.03), (0.01, 100.0, 0.03, 0.03),
+        "learning_rate kl_weight state_weight action_weight "
+        "prior_variance masks decoder_log_variance",
+        (0.01, 1.0, 0.03, 0.03, "predicted", "hard", 0.0),
+        (0.01, 10.0, 0.01, 0.01, "predicted", "hard", 0.0),
+        (0.01, 1.0, 0.03, 0.03, "learned", "soft", -10.0),  # the authors' code
+        (0.01, 10.0, 0.01, 0.01, "learned", "soft", -10.0),
+        (0.01, 10.0, 0.01, 0.01, "learned", "hard", 0.0),
     ),
     "gcl": search(
         "gcl",
@@ -123,9 +127,12 @@ SEARCHES = {
     ),
     "msa": search(
         "msa",
-        "learning_rate latent_noise threshold smoothness_weight inverse_weight",
-        (0.01, 0.05, 0.5, 1.0, 1.0), (0.003, 0.05, 0.5, 1.0, 1.0), (0.01, 0.1, 1.0, 1.0, 30.0),
-        (0.01, 0.0, 0.01, 10.0, 1.0), (0.01, 0.1, 1.0, 1.0, 1.0),
+        "learning_rate latent_noise threshold smoothness_weight inverse_weight distance",
+        (0.01, 0.05, 0.5, 1.0, 1.0, "length"),
+        (0.003, 0.0, 0.1, 1.0, 1.0, "rms"),  # the authors' code
+        (0.01, 0.1, 1.0, 1.0, 30.0, "length"),
+        (0.01, 0.05, 0.1, 10.0, 30.0, "rms"),
+        (0.01, 0.1, 1.0, 1.0, 1.0, "length"),
     ),
     "acstate": search(
         "acstate",
