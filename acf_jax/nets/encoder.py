@@ -10,6 +10,7 @@ from acf_jax.nets.patches import GRID, PLACES, Patches, cut
 from acf_jax.nets.standard import Observations, StandardEncoder
 
 WIDTH, HIDDEN = 48, 64
+BLOCK, AT_ONCE = 512, 2  # rows of a patch index, and places of whole images, that go together
 COORDINATES = np.mgrid[-1 : 1 : GRID * 1j, -1 : 1 : GRID * 1j].reshape(2, -1).T.astype(np.float32)
 
 
@@ -19,6 +20,15 @@ def sum_rows(table: Float[Array, "V W"], rows: Int[Array, "N S"]) -> Float[Array
         return table[rows].sum(1)
     zero = jnp.zeros((len(rows), table.shape[1]))
     return jax.lax.scan(lambda total, row: (total + table[row], None), zero, rows.T)[0]
+
+
+def distinct(rows: Int[Array, "N S"], size: int) -> tuple[Int[Array, " U"], Int[Array, "N S"]]:
+    """`jnp.unique` without a sort: the values, padded to whole blocks with −1, and the inverse."""
+    order = jnp.arange(rows.size).reshape(rows.shape)
+    chosen = jnp.zeros(size, int).at[rows].max(order)[rows]  # one of each value's occurrences
+    inverse = jnp.cumsum(chosen == order)[chosen] - 1
+    most = min(rows.size, size)
+    return jnp.full(most + -most % BLOCK, -1).at[inverse].set(rows), inverse
 
 
 class Encoder(StandardEncoder):
@@ -59,21 +69,51 @@ class Encoder(StandardEncoder):
         hidden = jax.nn.silu(self.first((patches - mean[places]) / scale)) * (1 + gain)
         return jax.nn.silu(self.second(hidden) + shift)
 
-    def features(self, x: Observations) -> Float[Array, "N W"]:
-        """The mean over an image's patches. Indexed patches give the same value with less work."""
-        if isinstance(x, Patches):
-            if len(x.table) <= x.rows.size:
-                table = self.embed(x.table, x.places)
-                background = table[:PLACES]
-                change = sum_rows(table - background[x.places], x.rows)
-            else:
-                background, places = (
-                    self.embed(x.table[:PLACES], x.places[:PLACES]),
-                    x.places[x.rows],
+    def indexed_features(self, x: Patches) -> Float[Array, "N W"]:
+        """The background's mean, corrected by each patch that differs from the background."""
+        if len(x.table) <= BLOCK * 4:
+            table, rows = self.embed(x.table, x.places), x.rows
+            background = table[:PLACES]
+        else:
+            used, rows = distinct(x.rows, len(x.table))
+            background = self.embed(x.table[:PLACES], x.places[:PLACES])
+
+            @jax.checkpoint
+            def block(used: Int[Array, " V"]) -> Float[Array, "V W"]:
+                return jax.lax.cond(
+                    used[0] >= 0,
+                    lambda: self.embed(x.table[used], x.places[used]),
+                    lambda: jnp.zeros((BLOCK, WIDTH)),
                 )
-                change = (self.embed(x.table[x.rows], places) - background[places]).sum(1)
-            return background.mean(0) + change / PLACES
+
+            table = jax.lax.map(block, used.reshape(-1, BLOCK)).reshape(-1, WIDTH)
+        frame = jnp.arange(len(rows))[:, None]
+        shown = jnp.ones((len(rows), PLACES)).at[frame, x.places[x.rows]].add(-1)
+        return (shown @ background + sum_rows(table, rows)) / PLACES
+
+    def image_features(self, images: Shaped[Array, "N H W C"]) -> Float[Array, "N W"]:
+        """On a CPU, a few places at a time, so that their activations stay in its cache."""
+        patches = cut(images).swapaxes(0, 1)
+        mean, scale = jax.lax.stop_gradient((cut(self.input_mean[None])[0], self.input_scale))
+        weight = self.first.weight / scale  # standardises the patches at no cost
+        gain, shift = jnp.split(self.position(jnp.asarray(COORDINATES))[:, None], 2, axis=-1)
+        places = patches, (self.first.bias - mean @ weight)[:, None], 1 + gain, shift
+
+        def total(places: tuple[Array, ...]) -> Float[Array, "N W"]:
+            patches, bias, gain, shift = places
+            hidden = jax.nn.silu(patches.astype(float) @ weight + bias) * gain
+            return jax.nn.silu(self.second(hidden) + shift).sum(0)
+
+        if jax.default_backend() != "cpu" or len(images) < 16:
+            return total(places) / PLACES
+        pieces = jax.tree.map(lambda a: a.reshape(-1, AT_ONCE, *a.shape[1:]), places)
+        return jax.lax.map(jax.checkpoint(total), pieces).sum(0) / PLACES
+
+    def features(self, x: Observations) -> Float[Array, "N W"]:
+        """The mean of `embed` over an image's patches, or an MLP of a vector."""
+        if isinstance(x, Patches):
+            return self.indexed_features(x)
         if x.ndim == 4:
-            return self.embed(cut(x), jnp.arange(PLACES)).mean(1)
+            return self.image_features(x)
         mean, scale = jax.lax.stop_gradient((self.input_mean, self.input_scale))
         return jax.nn.silu(self.second(jax.nn.silu(self.first((x - mean) / scale))))

@@ -12,7 +12,7 @@ from jaxtyping import Array, Int, UInt8
 
 GRID = 8
 PLACES = GRID * GRID
-MAX_INDEX_BYTES = 64 * 2**20
+MAX_INDEX_BYTES = 256 * 2**20
 Images = TypeVar("Images", np.ndarray, Array)
 
 
@@ -55,7 +55,7 @@ def index(frames: UInt8[np.ndarray, "N H W C"]) -> tuple[np.ndarray, np.ndarray,
         found = entries(place, patches[frame, place])
         rows[start + frame, slot] = [seen.setdefault(entry, len(seen)) for entry in found]
         slots = max(slots, int(changed.sum(1).max()))
-        crowded = slots > PLACES // 2 and len(seen) > 8192
+        crowded = len(seen) > max(8192, (start + len(patches)) * PLACES // 2)
         if crowded or len(seen) * (size + 128) > MAX_INDEX_BYTES:  # 128: a dictionary entry
             return None
     table = np.frombuffer(b"".join(seen), np.uint8).reshape(-1, size + 1)

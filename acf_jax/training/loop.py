@@ -1,12 +1,13 @@
 """The state of training, and repeating a method's update on the device."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
 from acf_jax.training.batches import Data
 from acf_jax.training.compiling import jit
@@ -26,8 +27,24 @@ class State(NamedTuple):
 Update = Callable[[State, Data, Any], tuple[State, Losses]]
 
 
-@jit
-@eqx.filter_vmap
+def each_seed(function: Callable) -> Callable:
+    """`function`, compiled and mapped over the leading axis of every array."""
+
+    def mapped(update: Update, state: State, *more: Any) -> tuple[State, Losses]:
+        if len(state.step) > 1:
+            return eqx.filter_vmap(function)(update, state, *more)
+        # Under `vmap`, a `cond` takes both branches, so that the encoder could skip no work.
+        alone = function(update, *on_arrays(lambda a: a[0], (state, *more)))
+        return on_arrays(lambda a: a[None], alone)
+
+    return jit(functools.wraps(function)(mapped))
+
+
+def on_arrays(function: Callable, tree: PyTree) -> PyTree:
+    return jax.tree.map(lambda leaf: function(leaf) if eqx.is_array(leaf) else leaf, tree)
+
+
+@each_seed
 def scanned(
     update: Update, state: State, data: Data, args: Any, steps: int
 ) -> tuple[State, Losses]:
@@ -40,8 +57,7 @@ def scanned(
     return eqx.combine(arrays, rest), losses
 
 
-@jit
-@eqx.filter_vmap
+@each_seed
 def once(update: Update, state: State, data: Data, args: Any) -> tuple[State, Losses]:
     return update(state, data, args)
 
