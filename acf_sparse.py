@@ -82,6 +82,14 @@ class Args:
     """weight of the later reward for the same, which gives each value of a cycle its own level"""
     levels_weight: float = 0.1
     """weight of the penalty on nearly equal values of a latent that actions steer"""
+    lag: int | None = None
+    """pair each frame and action with the frame this many steps later; None finds it"""
+    balance: bool = True
+    """draw the rows in which an action that seldom works did work more often"""
+    track_weight: float = 10.0
+    """weight of the pull of z0 and z1 toward the player's position, in a busy scene"""
+    reward_weight: float = 1.0
+    """weight of predicting the reward from the latents, where the data has rewards"""
     encoder: common.EncoderName = "patches"
     """the network from observations to latents"""
     gym: OmitArgPrefixes[common.GymOptions] = common.GymOptions()
@@ -91,6 +99,7 @@ class Model(eqx.Module):
     encoder: Encoder | Callable  # any Equinox module will do, here and below
     energy: Callable
     policy: Callable
+    reward: Callable | None = None
 
 
 class Energy(NamedTuple):
@@ -167,8 +176,18 @@ def levels_loss(z: Latents, change: Latents, averages: Float[Array, "A B"]) -> S
     return (steered * (1 - jnp.exp(-((gaps / 0.025) ** 2) / 2))).sum(-1).mean()
 
 
+def track_loss(z: Latents, position: Float[Array, "B 2"]) -> Scalar:
+    """The distance of the first two latents from the tracked position, where there is one."""
+    seen, z = jnp.isfinite(position)[:, : z.shape[1]], z[:, :2]
+    error = z - jnp.nan_to_num(position)[:, : z.shape[1]]
+    return (seen * optax.huber_loss(error, delta=0.05) / 0.05).sum(1).mean()
+
+
+def reward_loss(predicted: Float[Array, "B A"], actions: Actions, rewards: Array) -> Scalar:
+    return optax.huber_loss(predicted[jnp.arange(len(actions)), actions], rewards).mean()
+
+
 def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Scalar, Losses]:
-    assert batch.noop is not None
     clean = batch.encode(model.encoder)
     z, z_next = jnp.split(clean + args.latent_noise * jax.random.normal(key, clean.shape), 2)
     energy = energy_head(model, z)
@@ -188,12 +207,19 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
     terms = {
         "inverse": inverse_loss(energies, log_policy, batch.actions),
         "forward": forward_loss(pairwise_energy(energy, batch.actions, z_next)),
-        "ratio": ratio_loss(energies, log_policy, batch.actions, batch.noop, args.negatives),
+        "ratio": jnp.zeros(()),  # needs a no-op
         "policy": cross_entropy(policy_logits, batch.actions),
         "sparsity": sparsity_loss(change, averages),
         "direction": direction_loss(change, averages),
         "levels": levels_loss(clean[: len(z)], change, averages),
     }
+    if batch.noop is not None:
+        terms["ratio"] = ratio_loss(energies, log_policy, batch.actions, batch.noop, args.negatives)
+    if batch.position is not None:
+        terms["track"] = track_loss(clean, batch.position)
+    if model.reward is not None and batch.rewards is not None:
+        predicted = apply(model.reward, jnp.hstack([z, z_next]))
+        terms["reward"] = reward_loss(predicted, batch.actions, batch.rewards)
     total = (
         args.inverse_weight * terms["inverse"]
         + args.forward_weight * terms["forward"]
@@ -202,6 +228,8 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
         + ramp * args.sparsity_weight * terms["sparsity"]
         + ramp * direction_weight * terms["direction"]
         + (progress > 0.65) * args.levels_weight * terms["levels"]
+        + args.track_weight * terms.get("track", 0)
+        + args.reward_weight * terms.get("reward", 0)
     )
     return total, {**terms, "total": total}
 
@@ -217,10 +245,12 @@ def optimiser(args: Args) -> optax.GradientTransformation:
 def init(key: PRNGKeyArray, data: Data, args: Args) -> State:
     train_key, encoder_key, *keys = jax.random.split(key, 4)
     k, a = args.latent_dim, data.num_actions
+    rewarded = data.rewards is not None and args.reward_weight > 0
     model = Model(
         encoder=common.ENCODERS[args.encoder](data.mean, data.scale, k, key=encoder_key),
         energy=MLP(k, 64, 64, 3 * a * k, key=keys[0]),
         policy=MLP(k, 32, a, key=keys[1]),
+        reward=MLP(2 * k, 32, a, key=jax.random.fold_in(keys[1], 1)) if rewarded else None,
     )
     weights = eqx.filter(model, eqx.is_inexact_array)
     return State(model, optimiser(args).init(weights), train_key, step=jnp.int32(0))
@@ -241,8 +271,13 @@ def train_chunk(state: State, data: Data, args: Args, steps: int) -> tuple[State
     return common.repeat(update, state, data, args, steps)
 
 
+def survey(train: common.Transitions, args: Args) -> common.Survey:
+    """Relabel the data so that delayed, rare and continuous effects look like ACF's simple ones."""
+    return common.survey(train, args.lag, args.balance, track=args.track_weight > 0)
+
+
 def main(args: Args) -> None:
-    for run in common.start(args, __file__, init, needs_noop=True):
+    for run in common.start(args, __file__, init, survey=survey):
         while run.training:
             run.log(*train_chunk(run.state, run.data, run.args, run.chunk))
         run.finish(loss)

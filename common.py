@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from acf_jax.data.dataset import Transitions
 from acf_jax.data.transitions import ReadOptions
 from acf_jax.nets import ENCODERS, EncoderName
 from acf_jax.nets.encoder import Encoder
@@ -12,6 +13,7 @@ from acf_jax.training.batches import Batch, Data
 from acf_jax.training.compiling import jit
 from acf_jax.training.loop import Losses, State, repeat
 from acf_jax.training.start import command, start
+from acf_jax.training.survey import Survey, survey
 from acf_jax.variables.saved import load_variables
 from acf_jax.worlds.builtin import Policy
 from acf_jax.worlds.gym import GymOptions
@@ -25,6 +27,8 @@ __all__ = [
     "ENCODERS", "MLP", "Batch", "Encoder", "Losses", "apply", "weights_only",
     # For its update loop
     "Data", "State", "command", "jit", "repeat", "start",
+    # For relabelling its data
+    "Survey", "Transitions", "survey",
     # For using a run
     "load_encoder", "load_planner", "load_variables",
 ]  # fmt: skip

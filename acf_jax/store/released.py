@@ -9,7 +9,7 @@ from typing import Any
 # The hash of each file as it is shipped today. A test says when one needs updating.
 SHIPPED = {
     "acf": "e14556f4044b250e",
-    "acf_sparse": "56c33b2f9a687274",
+    "acf_sparse": "912190514bfc079d",
     "gcl": "359d30e3535acbe9",
     "dms": "beaf85a3fcc6698c",
     "msa": "6b8da97c947d96b6",
@@ -19,7 +19,10 @@ DMS_1 = {"prior_variance": "predicted", "masks": "hard", "decoder_log_variance":
 # For each earlier file: its method, and the settings with which today's file behaves as it did.
 EARLIER: dict[str, tuple[str, dict[str, Any]]] = {
     "b4ec64decd0a3f7d": ("acf", FORMAT_1),
-    "9e414e758cf64e2d": ("acf_sparse", FORMAT_1),
+    "9e414e758cf64e2d": (
+        "acf_sparse",
+        FORMAT_1 | {"lag": 1, "balance": False, "track_weight": 0.0, "reward_weight": 0.0},
+    ),
     "54f8da9fd2681ea7": ("gcl", FORMAT_1),
     "3a86f75fd00337a4": ("dms", FORMAT_1 | DMS_1),
     "c5b74d65e98d463b": ("msa", FORMAT_1 | {"distance": "length"}),

@@ -47,9 +47,10 @@ def checked(args: Any) -> dict[str, Any]:
             holder[limit] = 1e100
     require(values["read"]["max_gigabytes"] > 0, "--max-gigabytes must be more than 0")
     least = {"steps": 0, "batch_size": 2, "latent_dim": 1, "num_seeds": 1, "seed": 0}
+    least |= {"lag": 1, "horizon": 1}
     for name, value in values.items():
         flag = f"--{name.replace('_', '-')}"
-        if name in least:
+        if name in least and value is not None:
             require(
                 least[name] <= value < 2**31,
                 f"{flag} must be from {least[name]} to {2**31 - 1}, not {value}",

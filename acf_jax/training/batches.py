@@ -33,6 +33,9 @@ class Batch(eqx.Module):
     noop: int | None = eqx.field(static=True)
     mean: Float[Array, " ..."] | float = 0.0
     scale: Float[Array, " ..."] | float = 1.0
+    rewards: Float[Array, " B"] | None = None  # standardised
+    position: Float[Array, "frames 2"] | None = None  # see `Data`
+    gap: Int[Array, " B"] | int = 1  # the steps from each observation to its next one
 
     def encode(self, encoder: Callable) -> Float[Array, "frames K"]:
         """The latents of the B observations, then of the B next ones, from any encoder."""
@@ -68,19 +71,31 @@ class Data(eqx.Module):
     scale: Float[Array, " ..."]
     num_actions: int = eqx.field(static=True)
     noop: int | None = eqx.field(static=True)
+    rewards: Float[Array, " N"] | None = None
+    # Where a survey saw the player before and after each transition, or NaN where it did not.
+    position: Float[Array, "N 2 2"] | None = None
+    ahead: Int[Array, " N"] | None = None  # the rows left in each one's episode, counting it
 
     def at(self, index: Int[Array, " R"]) -> Observations:
         if isinstance(self.frames, Patches):
             return self.frames._replace(rows=self.frames.rows[index])
         return self.frames[index]
 
-    def batch(self, rows: Int[Array, " B"], step: Int[Array, ""]) -> Batch:
-        frames = self.at(jnp.concatenate([self.source[rows], self.target[rows]]))
+    def batch(self, rows: Int[Array, " B"], step: Int[Array, ""], gap: Any = 1) -> Batch:
+        frames = self.at(jnp.concatenate([self.source[rows], self.target[rows + gap - 1]]))
         fixed = self.mean.shape, self.num_actions, self.noop, self.mean, self.scale
-        return Batch(frames, self.actions[rows], step, *fixed)
+        rewards = None if self.rewards is None else self.rewards[rows]
+        position = None if self.position is None else jnp.vstack(self.position[rows].swapaxes(0, 1))
+        return Batch(frames, self.actions[rows], step, *fixed, rewards, position, gap)
 
-    def sample(self, key: PRNGKeyArray, size: int, step: Int[Array, ""]) -> Batch:
-        return self.batch(jax.random.bits(key, (size,)) % len(self.actions), step)
+    def sample(self, key: PRNGKeyArray, size: int, step: Int[Array, ""], horizon: int = 1) -> Batch:
+        """Random transitions, each with its next frame up to `horizon` steps on in its episode."""
+        rows = jax.random.bits(key, (size,)) % len(self.actions)
+        if horizon == 1 or self.ahead is None:
+            return self.batch(rows, step)
+        most = jnp.minimum(self.ahead[rows], horizon)
+        gap = jax.random.randint(jax.random.fold_in(key, 1), (size,), 1, most + 1)
+        return self.batch(rows.astype(int), step, gap)
 
 
 def spread(rows: int) -> Int[np.ndarray, " R"]:
@@ -106,7 +121,11 @@ def prepare(transitions: Transitions, indexed: bool = True) -> Data:
         ),
         *(np.asarray(a, np.float32) for a in (mean, np.where(scale > 0, scale, 1))),
     ]
-    data = Data(*arrays, num_actions=len(transitions.action_names), noop=transitions.noop)
+    rewards = transitions.rewards
+    if rewards is not None:
+        rewards = ((rewards - rewards.mean()) / (rewards.std() or 1)).astype(np.float32)
+    count, ahead = len(transitions.action_names), transitions.ahead().astype(np.int32)
+    data = Data(*arrays, num_actions=count, noop=transitions.noop, rewards=rewards, ahead=ahead)
     return with_index(data) if indexed else data
 
 

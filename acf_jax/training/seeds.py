@@ -31,6 +31,7 @@ from acf_jax.training import batches, devices
 from acf_jax.training.batches import Batch, Data
 from acf_jax.training.compiling import jit_quickly
 from acf_jax.training.loop import Losses, State
+from acf_jax.training.survey import Survey
 
 HELD_OUT_BATCHES = 16
 Loss = Callable[[Any, Batch, Any, PRNGKeyArray], tuple[Float[Array, ""], Losses]]
@@ -70,6 +71,7 @@ class Seed:
     data: Data
     train: Transitions
     held_out: Transitions
+    survey: Survey
     exported: bool
 
     @property
@@ -85,9 +87,7 @@ class Seed:
         save_tree(self.folder / STATE, state)
 
     def mean_losses(self, loss: Loss) -> dict[str, float | None]:
-        rows = np.random.default_rng(0).permutation(len(self.held_out))
-        rows = rows[: HELD_OUT_BATCHES * self.settings.batch_size]
-        sample = batches.prepare(self.held_out.take(rows).compact(), indexed=False)
+        sample = self.survey.prepare(self.held_out)
         sample = dataclasses.replace(sample, mean=self.data.mean, scale=self.data.scale)
         terms = jax.device_get(held_out_losses(loss, self.settings, self.state, sample))
         return {k: float(v.mean()) if np.isfinite(v).all() else None for k, v in terms.items()}
@@ -100,6 +100,7 @@ class Seed:
 def open_seed(
     args: Any,
     init: Callable,
+    survey: Callable | None,
     config: dict[str, Any],
     split: tuple[Transitions, Transitions],
     locks: ExitStack,
@@ -112,7 +113,10 @@ def open_seed(
     # The same for every seed and folder, so that they share compiled programs.
     settings = dataclasses.replace(args, seed=0, **configs.INCIDENTAL, **old)
 
-    data = batches.prepare(train, indexed=False)
+    found = survey(train, settings) if survey else Survey()
+    if survey:
+        print(found.describe())
+    data = found.prepare(train)
     devices.check_fits(data, settings)
     # `init` needs only shapes and statistics, so the frames stay off the device for now.
     state = initial_state(
@@ -138,7 +142,7 @@ def open_seed(
     if not (folder / STATE).exists():
         save_tree(folder / STATE, state)
     state = load_tree(folder / STATE, state)
-    return Seed(folder, settings, state, data, train, held_out, program is not None)
+    return Seed(folder, settings, state, data, train, held_out, found, program is not None)
 
 
 def defaulted(args: Any) -> list[str]:

@@ -25,16 +25,17 @@ Args = TypeVar("Args")
 def alike(a: Seed, b: Seed) -> bool:
     """Whether one compiled program can train both."""
     same_form = jax.tree.structure(a.data) == jax.tree.structure(b.data)
+    same_form &= len(a.data.actions) == len(b.data.actions)
     return same_form and (a.settings, a.state.step) == (b.settings, b.state.step)
 
 
 def start(
-    args: Any, script: str, init: Callable, needs_noop: bool = False, continuous: bool = False
+    args: Any, script: str, init: Callable, needs_noop: bool = False, survey: Callable | None = None
 ) -> Iterator[Group]:
     """Check the arguments, get the data and open a run folder for each seed, a group at a time.
 
-    `needs_noop` says that the method needs an action that does nothing, and `continuous` that it
-    takes continuous actions too.
+    `needs_noop` says that the method needs an action that does nothing. `survey(train, args)`
+    says how to relabel the data, which also makes continuous actions discrete.
     """
     values = runs.checked(args)
     out = args.out and Path(args.out).expanduser()
@@ -47,7 +48,7 @@ def start(
     def load(number: int) -> tuple[Transitions, Transitions, str]:
         train, held_out = sources.load(values | {"seed": number}, needs_noop)
         require(
-            continuous or not train.continuous,
+            survey or not train.continuous,
             "these actions are continuous, and this method needs discrete actions: "
             "use acf_sparse.py, or bin them first",
         )
@@ -57,7 +58,7 @@ def start(
         train, held_out, digest = load(args.seed if args.data else number)
         config = runs.describe(Path(script), values | {"seed": number}, held_out, digest)
         own = dataclasses.replace(args, seed=number, out=outs[number])
-        seed = open_seed(own, init, config, (train, held_out), locks)
+        seed = open_seed(own, init, survey, config, (train, held_out), locks)
         folders.append(seed.folder)
         return seed
 

@@ -1,4 +1,4 @@
-"""Sparse ACF's three terms, on known answers."""
+"""Sparse ACF's own terms, on known answers."""
 
 import jax
 import numpy as np
@@ -75,6 +75,7 @@ def test_the_terms_come_in_on_schedule():
 
     for step, weights in {
         10: (0, 0, 0),
+        25: (0.4, 0.6, 0),
         40: (1, 1.5, 0),
         50: (1, -0.4, 0),
         70: (1, -0.4, 0.1),
@@ -83,3 +84,29 @@ def test_the_terms_come_in_on_schedule():
         plain = sum(terms[name] for name in ("inverse", "forward", "ratio", "policy"))
         added = np.dot(weights, [terms[name] for name in ("sparsity", "direction", "levels")])
         assert terms["total"] - plain == pytest.approx(added, abs=1e-4)
+
+
+def test_tracking_pulls_only_the_first_two_latents_and_only_where_the_player_is_seen():
+    z, position = np.full((2, 3), 0.5, np.float32), np.array([[0, np.nan], [0.49, 1]], np.float32)
+    value, pull = jax.value_and_grad(acf_sparse.track_loss)(z, position)
+    assert value == near((0.475 + 0.001 + 0.475) / 2)
+    np.testing.assert_allclose(pull, [[0.5, 0, 0], [0.1, -0.5, 0]], atol=1e-4)
+
+
+def test_the_total_holds_the_track_and_reward_terms_and_no_ratio_without_a_noop():
+    args, key = acf_sparse.Args(latent_dim=3, reward_weight=2.0), jax.random.key(0)
+    rows, values = np.arange(8), np.linspace(-1, 1, 32, dtype=np.float32)
+    arrays = values.reshape(16, 2), rows, rows + 8, rows % 2, np.zeros(2), np.ones(2)
+    data = jax.device_put(batches.Data(*arrays, 2, None, values[:8], values.reshape(8, 2, 2)))
+
+    @jax.jit
+    def losses():
+        return acf_sparse.loss(
+            acf_sparse.init(key, data, args).model, data.batch(rows, 0), args, key
+        )
+
+    terms = jax.device_get(losses()[1])
+    plain = terms["inverse"] + terms["forward"] + terms["policy"]
+    added = args.track_weight * terms["track"] + 2 * terms["reward"]
+    assert terms["ratio"] == 0 < min(terms["track"], terms["reward"])
+    assert terms["total"] == pytest.approx(plain + added, rel=1e-5)

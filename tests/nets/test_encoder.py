@@ -4,12 +4,12 @@ import pytest
 from conftest import clean_arrays, saved
 
 from acf_jax.data import transitions
-from acf_jax.nets import patches
+from acf_jax.nets import cnn, encoder, patches
 from acf_jax.nets.encoder import Encoder
+from acf_jax.nets.layers import Linear
 from acf_jax.training import batches
 
 
-@jax.jit
 def outputs(data, rows):
     batch = data.batch(rows, 0)
     encoder = Encoder(data.mean, data.scale, 3, key=jax.random.key(0))
@@ -17,14 +17,17 @@ def outputs(data, rows):
     return value, grads.first.weight, grads.position.weight, batch.values(np.arange(data.mean.size))
 
 
-@pytest.mark.parametrize("size", [2, 100])  # fewer patches than the table holds, and more
-def test_the_patch_index_changes_no_value_or_gradient(size):
+@pytest.mark.parametrize(("size", "block"), [(2, 512), (100, 512), (3, 8), (100, 8)])
+def test_the_patch_index_changes_no_value_or_gradient(size, block, monkeypatch):
+    monkeypatch.setattr(encoder, "BLOCK", block)  # a table of many blocks is embedded in part
     data = transitions.load(saved(clean_arrays()))
     plain, indexed = batches.prepare(data, indexed=False), batches.prepare(data)
     assert isinstance(indexed.frames, patches.Patches)
     other = batches.prepare(transitions.load(saved(clean_arrays(episodes=40, seed=1))))
     padded = jax.tree.map(lambda a: a[0], batches.stack([indexed, other]))
-    for a, b in zip(outputs(plain, np.arange(size)), outputs(padded, np.arange(size)), strict=True):
+    for a, b in zip(
+        *(jax.jit(lambda d: outputs(d, np.arange(size)))(d) for d in (plain, padded)), strict=True
+    ):
         np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4)
 
 
@@ -41,3 +44,15 @@ def test_cutting_keeps_every_pixel_of_any_size(shape):
     cut = patches.cut(images)
     assert cut.shape[:2] == (2, 64)
     np.testing.assert_array_equal(np.sort(cut[cut > 0]), np.sort(images.ravel()))
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(4, 4), (4, 2)])
+def test_the_cnns_matrix_product_is_a_convolution(kernel, stride):
+    x = jax.random.normal(jax.random.key(0), (2, 8, 12, 3))
+    layer, reach = Linear(kernel**2 * 3, 5, key=jax.random.key(1)), kernel // stride
+    weight = layer.weight.reshape(reach, reach, stride, stride, 3, 5).swapaxes(1, 2)
+    weight, form = weight.reshape(kernel, kernel, 3, 5), ("NHWC", "HWIO", "NHWC")
+    expected = jax.lax.conv_general_dilated(x, weight, (stride,) * 2, "SAME", None, None, form)
+    np.testing.assert_allclose(
+        cnn.convolve(x, layer, kernel, stride), expected + layer.bias, atol=1e-4
+    )

@@ -225,6 +225,8 @@ def test_a_damaged_checkpoint_names_the_file_and_the_cause():
         ({"env": "taxi"}, "not both"),
         ({"steps": -1}, "--steps"),
         ({"batch_size": 1}, "--batch-size"),
+        ({"batch_size": 100_000}, "--batch-size 100000 .* over the limit"),
+        ({"latent_dim": 10_000_000}, "--latent-dim 10000000 .* over the limit"),
         ({"transitions": 0}, "--transitions"),
         ({"noise": 0.1}, "--noise applies to --env"),
         ({"out": Path("data.npz")}, "is a file"),
@@ -270,3 +272,55 @@ def test_any_representation_is_scored_from_files():
     metrics = read("scores/metrics.json")
     assert metrics["factor_names"] == ["$x_1", "a|b"] and metrics["matching"] == [1, 0]
     assert metrics["mean_diagonal"] > 0.99 and Path("scores/r2.png").exists()
+
+
+def test_a_folder_in_use_refuses_a_second_command():
+    first = common.start(replace(ARGS, out=FOLDER), acf.__file__, acf.init)
+    next(first).close()
+    with pytest.raises(InputError, match="in use by another command"):
+        train(out=FOLDER, resume=True)
+
+
+def test_of_two_commands_that_found_a_folder_free_the_slower_is_refused():
+    def slow_init(key, data, args):
+        Path("out").mkdir(exist_ok=True)
+        Path("out/config.json").write_text("the other command's")
+        return acf.init(key, data, args)
+
+    with pytest.raises(InputError, match="already holds a run"):
+        next(common.start(replace(ARGS, out=Path("out")), acf.__file__, slow_init))
+    assert Path("out/config.json").read_text() == "the other command's"
+
+
+def test_a_trained_folder_without_its_state_is_not_restarted():
+    train()
+    (FOLDER / "state.npz").unlink()
+    weights = (FOLDER / "encoder.npz").read_bytes()
+    for out in (None, FOLDER):
+        with pytest.raises(InputError, match="state.npz is missing"):
+            train(resume=True, out=out)
+    assert (FOLDER / "encoder.npz").read_bytes() == weights
+
+
+@pytest.mark.parametrize("kept", [None, 0, 8, 50])
+def test_a_damaged_log_is_reported_and_the_run_resumes(monkeypatch, kept):
+    interrupt(monkeypatch)
+    log = FOLDER / "losses.csv"
+    log.unlink() if kept is None else log.write_bytes(log.read_bytes()[:kept])
+    with pytest.warns(UserWarning, match="gap in its losses from step 1 to 7"):
+        train(resume=True)
+    assert read_losses(FOLDER)["step"].tolist() == [14, 20]
+
+
+def test_infinite_limits_just_work():
+    train(read=common.ReadOptions(max_gigabytes=np.inf), max_memory=np.inf)
+    evaluate.main(evaluate.Args(ckpt=FOLDER, rescore=True))
+    assert read(FOLDER / "metrics.json")["mean_diagonal"] > 0
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_names_the_file():
+    FOLDER.mkdir(parents=True)
+    (FOLDER / ".state.npz.partial").symlink_to("/dev/full")
+    with pytest.raises(OSError, match="No space left.*data-seed0/state.npz"):
+        train(out=FOLDER)
