@@ -151,7 +151,7 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
     assert batch.noop is not None
     clean = batch.encode(model.encoder)  # f(x) in the first B rows, and f(x′) in the rest
     # Latents are bounded, so noise limits how much one of them can hold.
-    z, z_next = jnp.split(clean + args.latent_noise * jax.random.normal(key, clean.shape), 2)
+    z, z_next = jnp.split(common.add_noise(clean, args.latent_noise, key), 2)
     energy = energy_head(model, z)
     energies = summed_energy(energy, z_next)
     # π(a|z) learns from its own loss alone, and that loss does not reach the encoder.

@@ -86,7 +86,7 @@ class Args:
     """pair each frame and action with the frame this many steps later; None finds it"""
     balance: bool = True
     """draw the rows in which an action that seldom works did work more often"""
-    track_weight: float = 10.0
+    track_weight: float = 30.0
     """weight of the pull of z0 and z1 toward the player's position, in a busy scene"""
     reward_weight: float = 1.0
     """weight of predicting the reward from the latents, where the data has rewards"""
@@ -189,7 +189,7 @@ def reward_loss(predicted: Float[Array, "B A"], actions: Actions, rewards: Array
 
 def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Scalar, Losses]:
     clean = batch.encode(model.encoder)
-    z, z_next = jnp.split(clean + args.latent_noise * jax.random.normal(key, clean.shape), 2)
+    z, z_next = jnp.split(common.add_noise(clean, args.latent_noise, key), 2)
     energy = energy_head(model, z)
     energies = summed_energy(energy, z_next)
     # π(a|z) learns from its own loss alone, and that loss does not reach the encoder.

@@ -88,7 +88,7 @@ def bottleneck_loss(z: Latents) -> Scalar:
 
 def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Scalar, Losses]:
     clean = batch.encode(model.encoder)
-    z, z_later = jnp.split(clean + args.latent_noise * jax.random.normal(key, clean.shape), 2)
+    z, z_later = jnp.split(common.add_noise(clean, args.latent_noise, key), 2)
     k = jax.nn.one_hot(jnp.broadcast_to(batch.gap - 1, len(z)), args.horizon)
     logits = apply(model.inverse, jnp.hstack([z, z_later, z_later - z, k]))
     terms = {

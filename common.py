@@ -6,7 +6,7 @@ from acf_jax.data.dataset import Transitions
 from acf_jax.data.transitions import ReadOptions
 from acf_jax.nets import ENCODERS, EncoderName
 from acf_jax.nets.encoder import Encoder
-from acf_jax.nets.layers import MLP, apply, weights_only
+from acf_jax.nets.layers import MLP, add_noise, apply, weights_only
 from acf_jax.planning.planner import load_planner
 from acf_jax.store.loading import load_encoder
 from acf_jax.training.batches import Batch, Data
@@ -24,7 +24,7 @@ __all__ = [
     # For a method's arguments
     "EncoderName", "EnvName", "GymOptions", "Policy", "ReadOptions",
     # For its model and loss
-    "ENCODERS", "MLP", "Batch", "Encoder", "Losses", "apply", "weights_only",
+    "ENCODERS", "MLP", "Batch", "Encoder", "Losses", "add_noise", "apply", "weights_only",
     # For its update loop
     "Data", "State", "command", "jit", "repeat", "start",
     # For relabelling its data

@@ -103,7 +103,7 @@ def contrastive_loss(logits: Float[Array, "B B"]) -> Scalar:
 
 def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Scalar, Losses]:
     clean = batch.encode(model.encoder)
-    z, z_next = jnp.split(clean + args.latent_noise * jax.random.normal(key, clean.shape), 2)
+    z, z_next = jnp.split(common.add_noise(clean, args.latent_noise, key), 2)
     auxiliary = jnp.hstack([z, jax.nn.one_hot(batch.actions, batch.num_actions)])  # u = (z, a)
     heads = apply(model.psi, auxiliary).reshape(len(z), -1, z.shape[1])
     logits = (

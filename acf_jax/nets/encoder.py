@@ -1,5 +1,7 @@
 """The patch encoder, which the published methods share, so that their losses are compared."""
 
+from typing import Any, NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -31,6 +33,17 @@ def distinct(rows: Int[Array, "N S"], size: int) -> tuple[Int[Array, " U"], Int[
     return jnp.full(most + -most % BLOCK, -1).at[inverse].set(rows), inverse
 
 
+class Place(NamedTuple):
+    """What a patch's place in the grid gives it. The bias also subtracts the mean image."""
+
+    bias: Float[Array, "... W"]
+    gain: Float[Array, "... W"]
+    shift: Float[Array, "... W"]
+
+    def at(self, places: Any) -> "Place":
+        return Place(*(term[places] for term in self))
+
+
 class Encoder(StandardEncoder):
     """Observations to latents in (−1, 1). A vector is treated as one patch, so it meets an MLP."""
 
@@ -60,49 +73,54 @@ class Encoder(StandardEncoder):
         self.input_mean, self.input_scale = mean, scale
         self.feature_mean, self.feature_variance = jnp.zeros(WIDTH), jnp.ones(WIDTH)
 
+    def place_terms(self) -> Place:
+        mean, scale = jax.lax.stop_gradient((cut(self.input_mean[None])[0], self.input_scale))
+        gain, shift = jnp.split(self.position(jnp.asarray(COORDINATES)), 2, axis=-1)
+        return Place(self.first.bias - mean / scale @ self.first.weight, 1 + gain, shift)
+
+    def through_layers(
+        self, patches: Shaped[Array, "... P"], place: Place
+    ) -> Float[Array, "... W"]:
+        weight = self.first.weight / jax.lax.stop_gradient(self.input_scale)
+        hidden = jax.nn.silu(patches.astype(float) @ weight + place.bias) * place.gain
+        return jax.nn.silu(self.second(hidden) + place.shift)
+
     def embed(
         self, patches: Shaped[Array, "... P"], places: Int[Array, " ..."]
     ) -> Float[Array, "... W"]:
         """Features of each patch, modulated by its place in the grid."""
-        mean, scale = jax.lax.stop_gradient((cut(self.input_mean[None])[0], self.input_scale))
-        gain, shift = jnp.split(self.position(jnp.asarray(COORDINATES)[places]), 2, axis=-1)
-        hidden = jax.nn.silu(self.first((patches - mean[places]) / scale)) * (1 + gain)
-        return jax.nn.silu(self.second(hidden) + shift)
+        return self.through_layers(patches, self.place_terms().at(places))
 
     def indexed_features(self, x: Patches) -> Float[Array, "N W"]:
         """The background's mean, corrected by each patch that differs from the background."""
-        if len(x.table) <= BLOCK * 4:
-            table, rows = self.embed(x.table, x.places), x.rows
-            background = table[:PLACES]
-        else:
-            used, rows = distinct(x.rows, len(x.table))
-            background = self.embed(x.table[:PLACES], x.places[:PLACES])
+        terms = self.place_terms()
+        background = self.through_layers(x.table[:PLACES], terms)
+
+        def changes(patches: Shaped[Array, "V P"], places: Int[Array, " V"]) -> Array:
+            return self.through_layers(patches, terms.at(places)) - background[places]
+
+        if len(x.table) <= 4 * BLOCK:
+            table, rows = changes(x.table, x.places), x.rows
+        else:  # only the rows that this batch uses, in blocks, so that the padding can be skipped
 
             @jax.checkpoint
             def block(used: Int[Array, " V"]) -> Float[Array, "V W"]:
                 return jax.lax.cond(
                     used[0] >= 0,
-                    lambda: self.embed(x.table[used], x.places[used]),
+                    lambda: changes(x.table[used], x.places[used]),
                     lambda: jnp.zeros((BLOCK, WIDTH)),
                 )
 
+            used, rows = distinct(x.rows, len(x.table))
             table = jax.lax.map(block, used.reshape(-1, BLOCK)).reshape(-1, WIDTH)
-        frame = jnp.arange(len(rows))[:, None]
-        shown = jnp.ones((len(rows), PLACES)).at[frame, x.places[x.rows]].add(-1)
-        return (shown @ background + sum_rows(table, rows)) / PLACES
+        return background.mean(0) + sum_rows(table, rows) / PLACES
 
     def image_features(self, images: Shaped[Array, "N H W C"]) -> Float[Array, "N W"]:
         """On a CPU, a few places at a time, so that their activations stay in its cache."""
-        patches = cut(images).swapaxes(0, 1)
-        mean, scale = jax.lax.stop_gradient((cut(self.input_mean[None])[0], self.input_scale))
-        weight = self.first.weight / scale  # standardises the patches at no cost
-        gain, shift = jnp.split(self.position(jnp.asarray(COORDINATES))[:, None], 2, axis=-1)
-        places = patches, (self.first.bias - mean @ weight)[:, None], 1 + gain, shift
+        places = cut(images).swapaxes(0, 1), self.place_terms().at(np.s_[:, None])
 
-        def total(places: tuple[Array, ...]) -> Float[Array, "N W"]:
-            patches, bias, gain, shift = places
-            hidden = jax.nn.silu(patches.astype(float) @ weight + bias) * gain
-            return jax.nn.silu(self.second(hidden) + shift).sum(0)
+        def total(places: tuple[Array, Place]) -> Float[Array, "N W"]:
+            return self.through_layers(*places).sum(0)
 
         if jax.default_backend() != "cpu" or len(images) < 16:
             return total(places) / PLACES

@@ -61,3 +61,9 @@ def apply(module: Callable, x: Shaped[Array, "N ..."], **options: Any) -> Float[
     except (TypeError, ValueError):
         batched = False
     return call(x) if batched else jax.vmap(call)(x)
+
+
+def add_noise(z: Float[Array, "N K"], scale: float, key: PRNGKeyArray) -> Float[Array, "N K"]:
+    """z plus Gaussian noise with standard deviation `scale`."""
+    # A matrix product ends a fusion. Otherwise XLA's CPU back end draws again for each use of z.
+    return z + jax.random.normal(key, z.shape) @ (scale * jnp.eye(z.shape[1]))

@@ -8,9 +8,9 @@ from typing import Any
 
 # The hash of each file as it is shipped today. A test says when one needs updating.
 SHIPPED = {
-    "acf": "e14556f4044b250e",
-    "acf_sparse": "912190514bfc079d",
-    "gcl": "359d30e3535acbe9",
+    "acf": "576c460924403d48",
+    "acf_sparse": "d6b8592683de75ca",
+    "gcl": "698202c602a45ad4",
     "dms": "beaf85a3fcc6698c",
     "msa": "6b8da97c947d96b6",
 }

@@ -78,10 +78,10 @@ def colour_table(pixels: Foreground) -> tuple[Float[np.ndarray, "N C"], Float[np
 
 
 def balanced(data: Transitions) -> Float[np.ndarray, " N"]:
-    """Weights under which an action that seldom works does so in up to half of its rows."""
+    """Weights under which an action that seldom works does so in up to 30% of its rows."""
     effect = had_effect(data)
     rate = np.bincount(data.actions, effect) / np.maximum(np.bincount(data.actions), 1)
-    wanted = np.maximum(rate, np.minimum(BOOST * rate, 0.5))[data.actions]
+    wanted = np.maximum(rate, np.minimum(BOOST * rate, 0.3))[data.actions]
     rate = rate[data.actions]
     return np.where(effect, wanted, 1 - wanted) / np.where(effect, rate, 1 - rate)
 
