@@ -17,7 +17,12 @@ from acf_jax.store.released import EARLIER
 
 PUBLISHED = Path(__file__).with_name("published.json")  # benchmarks/published.py writes it
 NOT_FLAGS = ("seed", "env", "data", "max-gigabytes", "max-actions")
-WITHOUT_FACTORS = {"held_out_loss": "held-out loss", "dead_latents": "dead latents"}
+FIRST = {name: HEADLINE[name] for name in ("mean_diagonal", "max_off_diagonal")}  # the paper's two
+WITHOUT_FACTORS = {
+    "verdict": "verdict",
+    "held_out_loss": "held-out loss",
+    "dead_latents": "dead latents",
+}
 Group = list[SavedRun]
 
 
@@ -73,11 +78,14 @@ def told_apart(names: list[tuple[str, str]]) -> list[str]:
 def scores_of(run: SavedRun) -> dict[str, float | None]:
     losses, dead = run.metrics.get("held_out_losses") or {}, run.metrics.get("dead_latents") or []
     others = {"held_out_loss": losses.get("total"), "dead_latents": len(dead)}
-    return {name: run.metrics[name] for name in HEADLINE} | others
+    return {name: run.metrics.get(name) for name in (*HEADLINE, "verdict")} | others
 
 
 def best_seed(group: Group) -> str:
-    return ""
+    """By its verdict, which reads no true factors."""
+    if len(group) < 2 or any(run.metrics.get("verdict") is None for run in group):
+        return ""
+    return str(max(group, key=lambda run: run.metrics["verdict"]).seed)
 
 
 def own_rows(groups: list[Group]) -> list[Row]:
@@ -132,11 +140,11 @@ def score_columns(rows: list[Row]) -> dict[str, str]:
     """The scores that some run has. One without true factors brings measures that need none."""
     own = [row for row in rows if not row.published]
     unscored = not all(row.values("mean_diagonal") for row in own)
-    labels = HEADLINE | WITHOUT_FACTORS if unscored else HEADLINE
+    labels = FIRST | (WITHOUT_FACTORS if unscored else {}) | HEADLINE
     return {name: label for name, label in labels.items() if any(row.values(name) for row in own)}
 
 
-def table(rows: list[Row], for_machines: bool = False) -> Table:
+def table(rows: list[Row], for_machines: bool = False, most_scores: int | None = None) -> Table:
     """Means over seeds. `for_machines` gives each standard deviation a column of its own."""
 
     def figures(values: list[float]) -> list[str]:
@@ -146,7 +154,8 @@ def table(rows: list[Row], for_machines: bool = False) -> Table:
         return [mean, f"{np.std(values, ddof=1):.6g}" if len(values) > 1 else ""]
 
     flags = list(dict.fromkeys(name for row in rows for name in row.flags))
-    scores, any_best = score_columns(rows), any(row.best for row in rows)
+    scores = dict(list(score_columns(rows).items())[:most_scores])
+    any_best = any(row.best for row in rows)
     titles = (
         [f"{s}{end}" for s in scores for end in ("", "_std")] if for_machines else scores.values()
     )

@@ -8,10 +8,9 @@ import numpy as np
 
 from acf_jax.files import whole, write_text
 from acf_jax.report import formats
-from acf_jax.report.comparison import Row, score_columns, table
+from acf_jax.report.comparison import FIRST, Row, score_columns, table
 
 NAME = "comparison"
-PLOTTED = ("mean_diagonal", "max_off_diagonal", "held_out_loss", "dead_latents")  # the first two
 MOST_PLOTTED = 40  # settings: more make a picture that is slow to draw and too tall to read
 LINE, PANEL, MARGIN, LETTER = 0.22, 2.6, 0.5, 0.072  # inches
 
@@ -33,13 +32,13 @@ def draw_panel(axes: Any, rows: list[Row], score: str) -> None:
     axes.plot(*np.reshape(means, (-1, 2)).T, "k|", ms=11)
     axes.hlines(range(len(rows)), 0, 1, "0.92", transform=axes.get_yaxis_transform(), zorder=0)
     axes.set(ylim=(len(rows) - 0.5, -0.5), yticks=[])
-    if score in PLOTTED[:2]:
+    if score in FIRST:
         axes.set(xlim=(-0.03, 1.03), xticks=[0, 0.5, 1])
 
 
 def leading(rows: list[Row], score: str) -> list[Row]:
     """The published rows, and the settings with the best means, in their order."""
-    sign = -1 if score == "mean_diagonal" else 1
+    sign = -1 if score in ("mean_diagonal", "verdict") else 1
     own = [n for n, row in enumerate(rows) if not row.published]
     own.sort(key=lambda n: sign * np.mean(rows[n].values(score) or [sign * np.inf]))
     return [row for n, row in enumerate(rows) if n not in own[MOST_PLOTTED:]]
@@ -50,10 +49,11 @@ def plot(path: Path, rows: list[Row]) -> None:
     import matplotlib as mpl
     from matplotlib.figure import Figure
 
+    from acf_jax.report.fonts import legible
     from acf_jax.report.plots import STYLE
 
     titles = score_columns(rows)
-    scores = [name for name in PLOTTED if name in titles][:2]
+    scores = list(titles)[:2]
     shown = leading(rows, scores[0])
     labels = [label(row) for row in shown]
     left = 0.3 + LETTER * max(len(line) for text in labels for line in text.splitlines())
@@ -70,7 +70,7 @@ def plot(path: Path, rows: list[Row]) -> None:
             figure.text((left - 0.1) / width, up / height, text, ha="right", va="center")
         if len(shown) < len(rows):
             figure.suptitle(f"the {MOST_PLOTTED} best settings", y=1 - 0.1 / height)
-        with whole(path) as file:
+        with legible(figure), whole(path) as file:
             figure.savefig(file, format="png", dpi=120, pil_kwargs={"compress_level": 3})
 
 

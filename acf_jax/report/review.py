@@ -1,5 +1,7 @@
 """What `evaluate.py --ckpt` prints: a few runs' summaries, and one table of them all."""
 
+import shutil
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -55,9 +57,21 @@ def show_seeds(group: comparison.Group) -> None:
         compare_seeds([run.folder for run in group])
 
 
+def fitted(rows: list[comparison.Row]) -> str:
+    """The table, less the last scores if a terminal would wrap it. The files have them all."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    counts = range(len(comparison.score_columns(rows)), 1, -1)
+    text = ""
+    for count in (*counts, 2):
+        text = formats.aligned(comparison.table(rows, most_scores=count))
+        if max(map(len, text.splitlines())) <= width:
+            break
+    return text
+
+
 def tabulate(runs: Sequence[SavedRun], out: Path | None) -> None:
     rows = comparison.compare(comparison.grouped(runs))
-    print(f"\n{formats.aligned(comparison.table(rows))}")
+    print(f"\n{fitted(rows)}")
     if out:
         comparison_files.write(out, rows)
 
@@ -84,7 +98,10 @@ def review(top: Path, out: Path | None, rescore: bool) -> None:
     results, faults = for_each(folders, opened)
     runs = list(filter(None, results))
     for group in comparison.grouped(runs) if few else ():
-        show_seeds(group)
+        try:
+            show_seeds(group)
+        except InputError as error:
+            faults.append(str(error))
     if not few and (bare := sum(not run.has_variables for run in runs)):
         print(f"{bare} runs have no variables yet: give --ckpt one of them, or pass --rescore")
     if runs:

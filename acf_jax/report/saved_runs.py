@@ -56,9 +56,8 @@ def read_metrics(folder: Path) -> dict[str, Any] | None:
         return None
     with reading(folder / METRICS, "a run's scores"):
         metrics = json.loads((folder / METRICS).read_bytes())
-        scores = "r2" in metrics and all(
-            isinstance(metrics[k], int | float | None) for k in HEADLINE
-        )
+        figures = [metrics[name] for name in HEADLINE if name in metrics] if "r2" in metrics else []
+        scores = figures and all(isinstance(figure, int | float | None) for figure in figures)
         require(scores, "these are not a run's scores: delete the file to score again")
     return metrics
 

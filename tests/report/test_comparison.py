@@ -84,14 +84,23 @@ def test_an_edited_method_or_other_data_gets_a_row_of_its_own():
 def test_runs_without_true_factors_still_fill_the_table():
     none = dict.fromkeys([*HEADLINE, "r2"]) | {"dead_latents": [1]}
     for seed in range(4):
-        scores = none | {"held_out_losses": {"total": 2.0 + seed}}
+        scores = none | {"held_out_losses": {"total": 2.0 + seed}, "verdict": float(seed == 2)}
         copy(
             str(seed), scores, {"data_name": "$d", "data_hash": "1"}, seed=seed, data="d", env=None
         )
     review()
     [row] = written()
     assert (row["seeds"], row["held_out_loss"], row["dead_latents"]) == ("4", "3.5", "1")
-    assert "mean_diagonal" not in row
+    assert "mean_diagonal" not in row and (row["verdict"], row["best seed"]) == ("0.25", "2")
+
+
+def test_a_terminal_gets_the_scores_that_fit(monkeypatch, capsys):
+    grid()
+    monkeypatch.setenv("COLUMNS", "100")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    review()
+    [header] = [line for line in capsys.readouterr().out.splitlines() if line.startswith("method")]
+    assert header.endswith("mean diagonal  max off-diagonal") and "mig" in written()[0]
 
 
 @pytest.mark.parametrize(
