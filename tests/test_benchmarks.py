@@ -12,7 +12,7 @@ import benchmarks
 from acf_jax.errors import InputError
 from acf_jax.report.comparison import PUBLISHED
 from acf_jax.store import released
-from benchmarks import cells, grid, published, records, refresh, render, table
+from benchmarks import cells, grid, planning, published, records, refresh, render, table
 from benchmarks.cells import Cell
 
 NEEDS_TORCH = "torch_acf"
@@ -20,7 +20,7 @@ NEEDS_TORCH = "torch_acf"
 
 @pytest.fixture(scope="module")
 def tables():
-    """Every script's tables, and the cells that they were read from."""
+    """Every script's tables, and the cells that they were read from or planned in."""
     blocks, read, result = {}, {}, Cell.result
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Cell, "result", lambda cell: result(read.setdefault(cell.path, cell)))
@@ -28,7 +28,8 @@ def tables():
             if script.name != NEEDS_TORCH:
                 module = importlib.import_module(f"benchmarks.{script.name}")
                 blocks |= getattr(module, "blocks", dict)()
-    return blocks, read
+    trained = [t.cell for t in planning.chosen(planning.Args()) if t.row in planning.TRAINED]
+    return blocks, read | {cell.path: cell for cell in trained}
 
 
 def test_no_committed_result_is_failed_stale_or_orphaned(tables):
