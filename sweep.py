@@ -50,7 +50,8 @@ def main(args: Args) -> None:
     if args.dry_run:
         print(*(task.name for task in tasks), sep="\n")
         return
-    sbatch = dict(option.lstrip("-").partition("=")[::2] for option in args.sbatch)
+    options = (option.lstrip("-").partition("=") for option in args.sbatch)
+    sbatch = {name: value for name, _, value in options}
     failed = jobs.run(tasks, out, places.verdict, args.workers, sbatch if args.slurm else None)
     review.tabulate_finished(out)
     require(not failed, f"these runs failed: {', '.join(task.name for task in failed)}")

@@ -17,7 +17,7 @@ from acf_jax.commands import command
 from acf_jax.errors import require
 from acf_jax.planning.episodes import Agent, attempt, tally
 from acf_jax.planning.model import MODEL
-from acf_jax.report.latents import mean_and_std
+from acf_jax.report.headline import mean_and_std
 from acf_jax.worlds.builtin import TRANSITIONS
 from benchmarks import ROOT, cells, planners, records, render
 from benchmarks.curves import draw_curves

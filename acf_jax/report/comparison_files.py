@@ -27,9 +27,9 @@ def draw_panel(axes: Any, rows: list[Row], score: str) -> None:
         dots = [
             (v, y) for y, r in enumerate(rows) if r.published == published for v in r.values(score)
         ]
-        axes.plot(*np.reshape(dots, (-1, 2)).T, "o", ms=5, alpha=0.6, color=colour)
+        axes.plot(*np.array(dots).reshape(-1, 2).T, "o", ms=5, alpha=0.6, color=colour)
     means = [(np.mean(row.values(score)), y) for y, row in enumerate(rows) if row.values(score)]
-    axes.plot(*np.reshape(means, (-1, 2)).T, "k|", ms=11)
+    axes.plot(*np.array(means).reshape(-1, 2).T, "k|", ms=11)
     axes.hlines(range(len(rows)), 0, 1, "0.92", transform=axes.get_yaxis_transform(), zorder=0)
     axes.set(ylim=(len(rows) - 0.5, -0.5), yticks=[])
     if score in FIRST:
