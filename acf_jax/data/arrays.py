@@ -25,6 +25,10 @@ class Column:
     pieces: Callable[[], Iterator[np.ndarray]]
     continuous: bool = False  # the file says so, whatever the values look like
 
+    @staticmethod
+    def of(name: str, array: np.ndarray, continuous: bool = False) -> "Column":
+        return Column(name, array.shape, array.dtype, lambda: iter([array]), continuous)
+
     def load(self) -> np.ndarray:
         require(
             not self.dtype.hasobject,
@@ -36,9 +40,18 @@ class Column:
         )
         return np.concatenate(list(self.pieces()))
 
+    def numbers(self) -> np.ndarray:
+        values = self.load()
+        require(values.dtype.kind in "buif", f"{self.name!r} must hold numbers, not {values.dtype}")
+        require(np.isfinite(values).all(), f"{self.name!r} holds NaN or infinity")
+        return values
+
     @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
+
+
+Columns = dict[str, Column]
 
 
 def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
@@ -67,7 +80,7 @@ def member(path: Path, name: str) -> Column:
     return Column(name.removesuffix(".npy"), shape, dtype, pieces)
 
 
-def open_npz(path: Path) -> dict[str, Column]:
+def open_npz(path: Path) -> Columns:
     require(
         zipfile.is_zipfile(path), "this is empty, cut off or not an .npz: save it with numpy.savez"
     )

@@ -27,6 +27,7 @@ class Transitions:
     controllable: tuple[bool, ...] | None = None
     rewards: Float[np.ndarray, " N"] | None = None
     preparation: dict[str, Any] | None = None  # how raw observations became the frames
+    account: str = ""  # what the reader understood of a file
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -69,8 +70,9 @@ class Transitions:
         return digest.hexdigest()[:16]
 
     def describe(self) -> str:
+        account = f"read as {self.account}\n" if self.account else ""
         return (
-            f"{len(self):,} transitions in {len(np.unique(self.episodes)):,} episodes, "
+            f"{account}{len(self):,} transitions in {len(np.unique(self.episodes)):,} episodes, "
             f"observations of shape {self.frames.shape[1:]}\n{self.describe_actions()}"
         )
 

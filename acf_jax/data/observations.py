@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,7 +17,14 @@ MAX_CHANNELS = 4  # a longer axis is taken for channels only when --layout says 
 
 def stored_bytes(column: Column) -> int:
     """The size of these observations once loaded."""
-    return math.prod(column.shape) * (1 if len(column.shape) > 2 else 4)
+    return math.prod(column.shape) * (1 if len(sides(column.shape[1:])) > 1 else 4)
+
+
+def sides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """An observation's shape, less a lone axis for the environment."""
+    if len(shape) == 2 and 1 in shape:
+        return (math.prod(shape),)
+    return shape[1:] if len(shape) > 3 and shape[0] == 1 else shape
 
 
 def is_channels_first(shape: tuple[int, ...], layout: Layout) -> bool:
@@ -40,6 +47,8 @@ class Format:
     dtype: type
     channels_first: bool = False
     gain: int = 1
+    raw: tuple[int, ...] = ()  # the shape of one image in the file
+    stack: int = 1  # images in a row of the file, which become channels, oldest first
 
     def frames(self, column: Column) -> Iterator[np.ndarray]:
         for piece in column.pieces():
@@ -48,7 +57,29 @@ class Format:
                 continue
             if piece.dtype.kind == "f" or self.gain != 1:
                 piece = np.rint(piece.astype(np.float32) * self.gain)
-            yield channels_last(piece, self.channels_first)[..., : self.shape[2]].astype(np.uint8)
+            yield self.arranged(piece)[..., : self.shape[2]].astype(np.uint8, copy=False)
+
+    def arranged(self, piece: np.ndarray) -> np.ndarray:
+        """(N, H, W, C), with any alpha channel still there."""
+        rows = len(piece)
+        images = piece.reshape(rows * self.stack, *(self.raw or piece.shape[1:]))
+        images = channels_last(images, self.channels_first)
+        height, width, channels = images.shape[1:]
+        stacks = np.moveaxis(images.reshape(rows, self.stack, height, width, channels), 1, 3)
+        return stacks.reshape(rows, height, width, self.stack * channels)
+
+    def preparation(self) -> dict[str, Any] | None:
+        """How a saved encoder takes images in the file's own form, where that differs."""
+        if self.dtype is np.float32 or (
+            self.gain == 1 and self.raw in (self.shape, self.shape[:2])
+        ):
+            return None
+        part = {"keys": [], "shape": [*self.raw], "channels_first": self.channels_first}
+        single = [*self.shape[:2], self.shape[2] // self.stack]
+        return {"parts": [part | {"gain": self.gain}], "shape": single, "stack": self.stack}
+
+    def notes(self) -> list[str]:
+        return [f"stacks of {self.stack} frames, as channels"] if self.stack > 1 else []
 
 
 def channels_last(images: np.ndarray, channels_first: bool) -> np.ndarray:
@@ -57,9 +88,10 @@ def channels_last(images: np.ndarray, channels_first: bool) -> np.ndarray:
     return np.moveaxis(images, 1, -1) if channels_first else images
 
 
-def inspect(columns: list[Column], layout: Layout, pixel_range: PixelRange) -> Format:
-    """Check every value, and settle one format for all of `columns`."""
-    shape = columns[0].shape[1:]
+def arrangement(columns: list[Column], layout: Layout) -> Format:
+    """The format that the shapes alone suggest."""
+    stored = columns[0].shape[1:]
+    shape = sides(stored)
     for column in columns:
         name = repr(column.name)
         require(
@@ -67,15 +99,24 @@ def inspect(columns: list[Column], layout: Layout, pixel_range: PixelRange) -> F
             f"{name} must hold numbers, not {column.dtype} values; nothing is unpickled",
         )
         require(
-            column.shape[1:] == shape, f"{name} has rows of shape {column.shape[1:]}, not {shape}"
+            column.shape[1:] == stored, f"{name} has rows of shape {column.shape[1:]}, not {stored}"
         )
         require(
-            len(shape) <= 3 and all(shape),
-            f"{name} must be images (N, H, W, C) or vectors (N, D), not {column.shape}",
+            len(shape) <= 4 and all(shape),
+            f"{name} must be images (N, H, W, C), stacks (N, S, H, W, C) or vectors (N, D), "
+            f"not {column.shape}",
         )
-    first = is_channels_first(shape, layout)
-    image = channels_last(np.empty((0, *shape)), first).shape[1:] if len(shape) > 1 else None
-    has_alpha = image is not None and image[2] in (2, 4)
+    if len(shape) < 2:
+        return Format((math.prod(shape),), np.float32)
+    raw, stack = shape[-3:], math.prod(shape[:-3])
+    form = Format((), np.uint8, is_channels_first(raw, layout), raw=raw, stack=stack)
+    return replace(form, shape=form.arranged(np.empty((0, *shape))).shape[1:])
+
+
+def inspect(columns: list[Column], layout: Layout, pixel_range: PixelRange) -> Format:
+    """Check every value, and settle one format for all of `columns`."""
+    form = arrangement(columns, layout)
+    has_alpha = form.shape[2:] in ((2,), (4,)) and form.stack == 1
 
     low, high, least_alpha, whole = math.inf, -math.inf, math.inf, True
     for column in columns:
@@ -87,9 +128,11 @@ def inspect(columns: list[Column], layout: Layout, pixel_range: PixelRange) -> F
             require(-3e38 < low <= high < 3e38, f"{column.name!r} holds NaN or infinity")
             whole = whole and (piece.dtype.kind != "f" or bool((piece == np.rint(piece)).all()))
             if has_alpha:
-                least_alpha = min(least_alpha, float(channels_last(piece, first)[..., -1].min()))
-    if image is None:
-        return Format((math.prod(shape),), np.float32)
+                least_alpha = min(least_alpha, float(form.arranged(piece)[..., -1].min()))
+    # A few rows of fractions are a stack of vectors, which rounding to pixels would ruin.
+    narrow = len(form.raw) == 2 and min(form.raw) <= MAX_CHANNELS
+    if form.dtype is np.float32 or (narrow and not whole and pixel_range == "auto"):
+        return Format((math.prod(form.shape),), np.float32)
 
     kinds = {column.dtype.kind for column in columns}
     span = f"pixels run from {low:g} to {high:g}"
@@ -106,4 +149,4 @@ def inspect(columns: list[Column], layout: Layout, pixel_range: PixelRange) -> F
     gain = 255 if unit else 1
     require(low * gain > -0.5 and high * gain < 255.5, f"{span}: rescale them to 0-1 or 0-255")
     opaque = has_alpha and least_alpha * gain > 254.5
-    return Format((*image[:2], image[2] - opaque), np.uint8, first, gain)
+    return replace(form, shape=(*form.shape[:2], form.shape[2] - opaque), gain=gain)

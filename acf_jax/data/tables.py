@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from acf_jax.data.arrays import open_npz
 from acf_jax.errors import InputError, reading, require
 
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 or 1.234: a thousand, or about one
+WHOLE = re.compile(r"[+-]?\d+")
+INDEX = re.compile(r"|unnamed: 0(\.\d+)?|index|idx|(.*[_ ])?id", re.IGNORECASE)
 NOT_UTF8 = "this is not UTF-8 text: save it as 'CSV UTF-8' or as .npy"
 Table = Float[np.ndarray, "N columns"]
 
@@ -59,6 +62,35 @@ def read_rows(path: Path) -> tuple[list[tuple[int, list[str]]], str]:
     return [(line, row) for line, row in rows if any(row) and row[0].lower() != "sep="], delimiter
 
 
+def is_numbered_header(first: list[str], others: list[list[str]]) -> bool:
+    """pandas heads unnamed columns 0, 1, 2, …, which a table of whole numbers can also hold."""
+    if not others or first != [str(c) for c in range(len(first))]:
+        return False
+    columns = list(zip(*others, strict=True))
+    if any(not any(map(WHOLE.fullmatch, column)) for column in columns):
+        return True
+    if len(first) == 1:
+        return False
+    chance = np.prod([column.count(first[c]) / len(column) for c, column in enumerate(columns)])
+    warnings.warn(
+        f"the first row, {','.join(first)}, is read as {'a header' if chance < 0.01 else 'data'}: "
+        "name the columns to leave no doubt",
+        stacklevel=2,
+    )
+    return bool(chance < 0.01)
+
+
+def is_index(name: str, cells: list[str]) -> bool:
+    """Whether a column only labels the rows."""
+    distinct = len(set(cells)) == len(cells)
+    if not INDEX.fullmatch(name) or not (distinct or name in ("", "Unnamed: 0")):
+        return False
+    if name and all(map(WHOLE.fullmatch, cells)) and cells != sorted(cells, key=int):
+        message = f"{name!r} is not in order, and the tables' rows are matched by position alone"
+        warnings.warn(message, stacklevel=2)
+    return True
+
+
 def read_csv(path: Path) -> tuple[np.ndarray, list[str] | None]:
     rows, delimiter = read_rows(path)
     require(rows, "the file is empty")
@@ -68,8 +100,9 @@ def read_csv(path: Path) -> tuple[np.ndarray, list[str] | None]:
     rows = [(line, [row[c] if c < len(row) else "" for c in used]) for line, row in rows]
     first, width = rows[0][1], len(used)
     names = None
-    # pandas heads unnamed columns 0, 1, 2, ... and its index with nothing.
-    if any(number(cell, decimal) is None for cell in first):
+    if is_numbered_header(first, [row for _, row in rows[1:]]):
+        rows = rows[1:]
+    elif any(number(cell, decimal) is None for cell in first):
         names, rows = [first[0].removeprefix("# "), *first[1:]], rows[1:]
         require(
             len(names) == width and all(names[1:]),
@@ -77,6 +110,11 @@ def read_csv(path: Path) -> tuple[np.ndarray, list[str] | None]:
             "if decimals are written with commas, separate columns with semicolons",
         )
     require(rows, "there is a header but there are no rows")
+    if names:
+        kept = [c for c in range(width) if not is_index(names[c], [row[c] for _, row in rows])]
+        kept = kept or [*range(width)]
+        names, width = [names[c] for c in kept], len(kept)
+        rows = [(line, [row[c] for c in kept]) for line, row in rows]
 
     table = np.empty((len(rows), width))
     for r, (line, row) in enumerate(rows):
@@ -93,8 +131,6 @@ def read_csv(path: Path) -> tuple[np.ndarray, list[str] | None]:
             raise InputError(
                 f"{marked[0]!r} may have a thousands separator: save numbers without one"
             )
-    if names and names[0] in ("", "Unnamed: 0"):
-        return table[:, 1:], names[1:]
     return table, names
 
 

@@ -72,3 +72,34 @@ def test_an_object_array_is_never_unpickled():
     np.save("t.npy", np.array([{}, {}]))
     with pytest.raises(InputError, match="t.npy.*Object arrays"):
         read_table(Path("t.npy"), "factors")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,1\n1.5,-2\n0.25,300",
+        ",0,1\n0,1.5,-2\n1,0.25,300",
+        "id,x,y\n7,1.5,-2\n9,0.25,300",
+        "x,Sample ID,y\n1.5,a,-2\n0.25,b,300",
+        "Unnamed: 0,index,x,y\n0,0,1.5,-2\n1,1,0.25,300",
+    ],
+)
+def test_numbered_headers_and_row_labels_are_not_data(text):
+    assert read(text)[0].tolist() == [[1.5, -2], [0.25, 300]]
+
+
+def test_an_id_that_repeats_is_a_factor():
+    assert read("object_id,x\n1,2\n1,3")[1] == ["object_id", "x"]
+
+
+@pytest.mark.parametrize(
+    ("text", "rows", "said"),
+    [
+        ("0,1\n0,0\n1,1\n1,0", 4, "read as data"),
+        ("0,1,2\n0,0,0\n1,1,1\n1,0,1", 3, "read as a header"),
+        ("id,x\n2,0.5\n1,0.5", 2, "matched by position"),
+    ],
+)
+def test_a_doubtful_reading_is_said(text, rows, said):
+    with pytest.warns(UserWarning, match=said):
+        assert len(read(text)[0]) == rows
