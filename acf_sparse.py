@@ -86,7 +86,7 @@ class Args:
     """pair each frame and action with the frame this many steps later; None finds it"""
     balance: bool = True
     """draw the rows in which an action that seldom works did work more often"""
-    track_weight: float = 30.0
+    track_weight: float = 10.0
     """weight of the pull of z0 and z1 toward the player's position, in a busy scene"""
     reward_weight: float = 1.0
     """weight of predicting the reward from the latents, where the data has rewards"""

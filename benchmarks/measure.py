@@ -13,9 +13,10 @@ from benchmarks import ROOT
 def measure(*arguments: object, **variables: str) -> dict[str, float]:
     """Run Python in an empty folder. A line `#name value` of its output is returned as well."""
     env = {k: v for k, v in os.environ.items() if not k.startswith("JAX_COMPILATION")}
-    env |= {"PYTHONPATH": str(ROOT), "XLA_PYTHON_CLIENT_PREALLOCATE": "false", **variables}
     command = [sys.executable, "-c", WATCHER, sys.executable, *map(str, arguments)]
     with tempfile.TemporaryDirectory() as folder:
+        env |= {"PYTHONPATH": str(ROOT), "XDG_CACHE_HOME": folder}
+        env |= {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", **variables}
         start = time.perf_counter()
         done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     if done.returncode:

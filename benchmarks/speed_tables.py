@@ -10,117 +10,77 @@ PUBLISHED = RESULTS / "speed.json"
 Results = dict[str, Any]
 
 
+RATIOS = {
+    "speedup_over_same_torch": "updates on Taxi, against the same model in PyTorch",
+    "speedup_whole_images": "updates on Seaquest's whole images, against `torch.compile`",
+    "speedup_cnn": "updates with `--encoder cnn` on Seaquest, against `torch.compile`",
+    "speedup_over_literal_torch": "updates on Taxi, against literal PyTorch",
+    "speedup_atari_collection": "Seaquest transitions collected, against a plain Gymnasium loop",
+    "speedup_over_minigrid": "DoorKey frames collected, against Gymnasium MiniGrid",
+}
+UPDATES = {
+    "jax": "Taxi: `acf.py`",
+    "jax_ynnpack": "Taxi: `acf.py`, with YNNPACK",
+    "same_eager": "Taxi: PyTorch, eager",
+    "same_compiled": "Taxi: `torch.compile`",
+    "literal": "Taxi: PyTorch, literal",
+    "jax_indexed_seaquest": "Seaquest: `acf.py`",
+    "jax_whole_images": "Seaquest, whole images: `acf.py`",
+    "jax_whole_images_ynnpack": "Seaquest, whole images: `acf.py`, with YNNPACK",
+    "same_eager_whole_images": "Seaquest, whole images: PyTorch, eager",
+    "same_compiled_whole_images": "Seaquest, whole images: `torch.compile`",
+    "jax_cnn": "Seaquest, CNN: `acf.py`",
+    "same_eager_cnn": "Seaquest, CNN: PyTorch, eager",
+    "same_compiled_cnn": "Seaquest, CNN: `torch.compile`",
+    "convolution_in_python": "one `lax` convolution, in a Python loop",
+    "convolution_in_scan": "the same, in `lax.scan`",
+}
+RUNS = {"released": "release 0.1", "cold": "the first time", "cached": "again, with another seed"}
+
+
+def with_range(value: Results, form: str) -> str:
+    return f"{value['median']:{form}} ({value['min']:{form}}–{value['max']:{form}})"
+
+
 def blocks() -> dict[str, render.Table]:
     r = json.loads(PUBLISHED.read_bytes())
-    labels = {
-        "jax": "`acf.py`",
-        "jax_ynnpack": "`acf.py`, with YNNPACK",
-        "same_eager": "PyTorch, same model, eager",
-        "same_compiled": "PyTorch, same model, `torch.compile`",
-        "jax_whole_images": "whole images, `acf.py`",
-        "jax_whole_images_ynnpack": "whole images, `acf.py`, with YNNPACK",
-        "same_eager_whole_images": "whole images, PyTorch, same model, eager",
-        "same_compiled_whole_images": "whole images, PyTorch, same model, `torch.compile`",
-        "literal": "whole images, PyTorch, literal",
-    }
-    targets = {
-        "speedup_over_literal_torch": (
-            "updates a second, against literal PyTorch",
-            "{:.0f} ×",
-            "10 × or more",
-        ),
-        "speedup_over_same_torch": (
-            "against the same model in PyTorch",
-            "{:.2f} ×",
-            "1.5 × or more",
-        ),
-        "speedup_over_same_torch_whole_images": ("… on whole images", "{:.2f} ×", "1.5 × or more"),
-        "share_of_matrix_product_flops": (
-            "an update's FLOP/s, against a large matrix product's",
-            "{:.0%}",
-            "30% or more",
-        ),
-        "share_of_matrix_product_flops_whole_images": (
-            "… on whole images",
-            "{:.0%}",
-            "30% or more",
-        ),
-        "speedup_over_minigrid": (
-            "DoorKey frames a second, against Gymnasium MiniGrid",
-            "{:.0f} ×",
-            "20 × or more",
-        ),
-        "share_outside_training": (
-            "share of a default Taxi run outside training",
-            "{:.0%}",
-            "25% or less",
-        ),
-    }
-
-    def spread(label: str, rate: Results) -> list[str]:
-        return [
-            label,
-            f"{rate['median']:,.1f}",
-            f"{rate['min']:,.1f}–{rate['max']:,.1f}",
-            f"{rate['compile_seconds']:.1f}",
-        ]
-
-    def both(label: str, key: str, form: str) -> list[str]:
-        values = (r["default_run"][name][key] for name in ("cold", "cached"))
-        return [
-            label,
-            *(f"{v['median']:{form}} ({v['min']:{form}}–{v['max']:{form}})" for v in values),
-        ]
-
+    rates, default, atari = r["updates_per_second"], r["default_run"], r["atari_run"]
     return {
         "speed": [
-            ["", "measured", "target"],
-            *([label, form.format(r[k]), aim] for k, (label, form, aim) in targets.items()),
+            ["", "times as fast", "range over rounds"],
+            *(
+                [label, f"{r[key]:.2f}", "{:.2f}–{:.2f}".format(*r[f"{key}_range"])]
+                for key, label in RATIOS.items()
+            ),
         ],
         "rates": [
-            ["", "median a second", "range", "compile (s)"],
+            ["", "updates a second", "compile (s)"],
             *(
-                spread(f"updates: {label}", r["updates_per_second"][k])
-                for k, label in labels.items()
+                [label, with_range(rates[key], ",.1f"), f"{rates[key]['compile_seconds']:.0f}"]
+                for key, label in UPDATES.items()
             ),
-            spread("frames: `envs.collect`", r["frames_per_second"]["jax"]),
-            spread("frames: Gymnasium MiniGrid", r["frames_per_second"]["minigrid"]),
         ],
         "default-run": [
-            ["`python acf.py`", "as it comes", "with a full compilation cache"],
-            both("whole run (s)", "seconds", ".0f"),
-            both("updates (s)", "training_seconds", ".0f"),
-            both("share outside training", "share", ".0%"),
-            both("processor time over both cores (s)", "processor_seconds", ".0f"),
-        ],
-        "runs": [
-            ["command", "whole run (s)", "updates (s)", "peak memory (GB)"],
+            ["`python acf.py`", "whole run (s)", "against release 0.1", "updates (s)"],
             *(
                 [
-                    f"`{k}`",
-                    f"{v['seconds']:.0f}",
-                    f"{v['training_seconds']:.0f}",
-                    f"{v['gigabytes']:.1f}",
+                    label,
+                    *map(
+                        with_range,
+                        (run["seconds"], run["ratio"], run["training_seconds"]),
+                        (".0f", ".2f", ".0f"),
+                    ),
                 ]
-                for k, v in (r["runs"] | r["scaling"]).items()
+                for label, run in ((label, default[key]) for key, label in RUNS.items())
             ),
         ],
-        "collection": [
+        "atari-run": [
+            ["", "whole run (s)", "updates (s)", "peak memory (GB)"],
             [
-                "Taxi transitions",
-                "collection (s)",
-                "with imports and compilation (s)",
-                "peak memory (GB)",
+                "`python acf_sparse.py --env ALE/Seaquest-v5`",
+                *(f"{atari[key]:.0f}" for key in ("seconds", "training_seconds")),
+                f"{atari['gigabytes']:.1f}",
             ],
-            *(
-                [
-                    f"{int(k):,}",
-                    f"{v['collection_seconds']:.2f}",
-                    f"{v['seconds']:.0f}",
-                    f"{v['gigabytes']:.1f}",
-                ]
-                for k, v in r["collection"].items()
-            ),
         ],
         "memory": [
             ["frames", "as uint8 (GB)", "peak memory (GB)", "twice the frames + 1.5 (GB)"],

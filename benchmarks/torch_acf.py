@@ -16,6 +16,7 @@ from jaxtyping import Float, Int, Shaped
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from acf_jax.nets import cnn
 from acf_jax.nets.encoder import COORDINATES
 from acf_jax.nets.encoder import Encoder as JaxEncoder
 from acf_jax.nets.layers import MLP, Linear
@@ -68,9 +69,10 @@ class Encoder(nn.Module):
     def embed(
         self, patches: Shaped[Tensor, "... P"], places: Int[Tensor, " V"] | slice
     ) -> Float[Tensor, "... W"]:
+        weight = self.first.weight.T / self.scale
+        bias = (self.first.bias - self.mean @ weight)[places]
         gain, shift = self.position(self.coordinates[places]).chunk(2, -1)
-        hidden = F.silu(self.first((patches - self.mean[places]) / self.scale)) * (1 + gain)
-        return F.silu(self.second(hidden) + shift)
+        return F.silu(self.second(F.silu(patches.float() @ weight + bias) * (1 + gain)) + shift)
 
     def forward(self, index: Int[Tensor, " N"]) -> Float[Tensor, "N K"]:
         if self.indexed:
@@ -82,13 +84,40 @@ class Encoder(nn.Module):
             )
         else:
             features = self.embed(cut(self.frames[index]), slice(None)).mean(1)
-        return self.head(F.batch_norm(features, None, None, training=True, eps=1e-8)).tanh()
+        return latents(self.head, features)
+
+
+def latents(head: nn.Module, features: Float[Tensor, "N W"]) -> Float[Tensor, "N K"]:
+    return head(F.batch_norm(features, None, None, training=True, eps=1e-8)).tanh()
+
+
+class Convolutional(nn.Module):
+    """cnn.CNN in training mode, with PyTorch's own convolutions, channels last."""
+
+    def __init__(self, source: cnn.CNN, data: Data) -> None:
+        super().__init__()
+        self.convolutions = nn.Sequential()
+        for layer, (size, stride, _) in zip(source.convolutions, cnn.LAYERS, strict=True):
+            weight = tensor(cnn.kernel_of(layer, size, stride)).permute(3, 2, 0, 1)
+            conv = nn.Conv2d(weight.shape[1], len(weight), size, stride, (size - stride) // 2)
+            conv.weight.data = weight.contiguous(memory_format=torch.channels_last)
+            conv.bias = nn.Parameter(tensor(layer.bias))
+            self.convolutions.extend([conv, nn.ReLU()])
+        self.dense, self.head = linear(source.dense), mlp(source.head)
+        self.frames, self.mean = nn.Buffer(tensor(data.frames)), nn.Buffer(tensor(data.mean))
+        self.scale = float(data.scale)
+
+    def forward(self, index: Int[Tensor, " N"]) -> Float[Tensor, "N K"]:
+        images = ((self.frames[index] - self.mean) / self.scale).permute(0, 3, 1, 2)
+        maps = self.convolutions(images).permute(0, 2, 3, 1)
+        return latents(self.head, F.silu(self.dense(maps.flatten(1))))
 
 
 class Same(nn.Module):
     def __init__(self, model: Any, data: Data) -> None:
         super().__init__()
-        self.encoder, self.policy = Encoder(model.encoder, data), mlp(model.policy)
+        kind = Convolutional if isinstance(model.encoder, cnn.CNN) else Encoder
+        self.encoder, self.policy = kind(model.encoder, data), mlp(model.policy)
         self.energy: nn.Module = mlp(model.energy)
         self.num_actions, self.noop = data.num_actions, int(data.noop or 0)
 
@@ -174,7 +203,7 @@ def trainer(
     """A function that makes some updates as acf.py does, and returns the last loss."""
     model.to(device)
     loss: Callable[..., Tensor] = torch.compile(model) if compiled else model
-    weights, biases = ([p for p in model.parameters() if p.ndim == ndim] for ndim in (2, 1))
+    weights, biases = ([p for p in model.parameters() if (p.ndim > 1) == w] for w in (True, False))
     groups = [
         {"params": weights, "weight_decay": args.weight_decay},
         {"params": biases, "weight_decay": 0},

@@ -8,7 +8,7 @@ from acf_jax.errors import require
 from acf_jax.nets.layers import MLP, Linear
 from acf_jax.nets.standard import Observations, StandardEncoder
 
-LAYERS = ((4, 4, 16), (4, 2, 32), (4, 2, 32))  # kernel, stride, channels
+LAYERS = ((4, 4, 16), (2, 2, 32), (4, 2, 32))  # kernel, stride, channels
 WIDTH, HIDDEN = 128, 64
 
 
@@ -23,6 +23,13 @@ def convolve(x: Float[Array, "N H W C"], layer: Linear, kernel: int, stride: int
     blocks = blocks.swapaxes(2, 3).reshape(n, rows + reach - 1, columns + reach - 1, -1)
     shifted = [blocks[:, i : i + rows, j : j + columns] for i in range(reach) for j in range(reach)]
     return layer(jnp.concatenate(shifted, -1))
+
+
+def kernel_of(layer: Linear, kernel: int, stride: int) -> Float[Array, "k k inputs outputs"]:
+    """The weights that `convolve` applies, in a convolution's usual order."""
+    reach, outputs = kernel // stride, len(layer.bias)
+    blocks = layer.weight.reshape(reach, reach, stride, stride, -1, outputs)
+    return blocks.swapaxes(1, 2).reshape(kernel, kernel, -1, outputs)
 
 
 class CNN(StandardEncoder):

@@ -9,7 +9,7 @@ from typing import Any
 # The hash of each file as it is shipped today. A test says when one needs updating.
 SHIPPED = {
     "acf": "576c460924403d48",
-    "acf_sparse": "d6b8592683de75ca",
+    "acf_sparse": "df50130120f918a0",
     "gcl": "698202c602a45ad4",
     "dms": "beaf85a3fcc6698c",
     "msa": "6b8da97c947d96b6",

@@ -6,6 +6,7 @@ from typing import Any
 
 import equinox as eqx
 import jax
+import platformdirs
 from jax.core import Tracer
 
 # On a CPU, XLA hands products and sums to YNNPACK, which is slow at these small sizes.
@@ -42,3 +43,11 @@ def jit(function: Callable, on_cpu: dict[str, Any] | None = None) -> Callable:
 def jit_quickly(level: int) -> Callable[[Callable], Callable]:
     """`jit` for a function that runs so little that optimising it is the cost."""
     return functools.partial(jit, on_cpu={"xla_backend_optimization_level": level})
+
+
+def keep_compiled_programs() -> None:
+    """Cache them in the user's cache folder, unless JAX has been told of another."""
+    if jax.config.jax_compilation_cache_dir is None:  # pyright: ignore[reportAttributeAccessIssue]
+        folder = platformdirs.user_cache_dir("acf-jax")
+        jax.config.update("jax_compilation_cache_dir", folder)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

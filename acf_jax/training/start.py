@@ -15,6 +15,7 @@ from acf_jax.errors import require
 from acf_jax.report.conclusion import compare_seeds
 from acf_jax.store import runs
 from acf_jax.training import devices
+from acf_jax.training.compiling import keep_compiled_programs
 from acf_jax.training.group import Group
 from acf_jax.training.seeds import Seed, open_seed
 from acf_jax.worlds import sources
@@ -86,6 +87,7 @@ def command(main: Callable[[Args], object], args: type[Args]) -> None:
     """Parse the command line into `args`, give its seeds the cores, and run `main`."""
 
     def run(parsed: Args) -> None:
+        keep_compiled_programs()
         devices.share_cores(getattr(parsed, "num_seeds", 1))
         main(parsed)
 

@@ -158,7 +158,7 @@ def survey(train: Transitions, lag: int | None, balance: bool, track: bool) -> S
     moves, uses = np.bincount(labels, changed(sample)), np.bincount(labels)
     if not track or np.any(moves < BUSY * uses):
         return found
-    rows = runs_of(sample, max(WINDOW, found.lag))
+    rows = runs_of(sample, max(WINDOW, 3 * found.lag))
     summed = action_vectors(sample)[rows].sum(1)
     windows = Windows(sample.source[rows[:, 0]], sample.target[rows[:, -1]], summed)
     tracker = find_player(pixels, background, windows)

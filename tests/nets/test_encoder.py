@@ -49,9 +49,8 @@ def test_cutting_keeps_every_pixel_of_any_size(shape):
 @pytest.mark.parametrize(("kernel", "stride"), [(4, 4), (4, 2)])
 def test_the_cnns_matrix_product_is_a_convolution(kernel, stride):
     x = jax.random.normal(jax.random.key(0), (2, 8, 12, 3))
-    layer, reach = Linear(kernel**2 * 3, 5, key=jax.random.key(1)), kernel // stride
-    weight = layer.weight.reshape(reach, reach, stride, stride, 3, 5).swapaxes(1, 2)
-    weight, form = weight.reshape(kernel, kernel, 3, 5), ("NHWC", "HWIO", "NHWC")
+    layer, form = Linear(kernel**2 * 3, 5, key=jax.random.key(1)), ("NHWC", "HWIO", "NHWC")
+    weight = cnn.kernel_of(layer, kernel, stride)
     expected = jax.lax.conv_general_dilated(x, weight, (stride,) * 2, "SAME", None, None, form)
     np.testing.assert_allclose(
         cnn.convolve(x, layer, kernel, stride), expected + layer.bias, atol=1e-4

@@ -1,0 +1,211 @@
+"""Side-by-side timings in one process: updates beside PyTorch, and collection beside Gymnasium."""
+
+# PyTorch is large and only this benchmark needs it, so it may be absent.
+# pyright: reportMissingImports=false
+
+import dataclasses
+import importlib.metadata
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import acf
+import envs
+from acf_jax.cores import usable_cores
+from acf_jax.data.dataset import Transitions
+from acf_jax.store import runs
+from acf_jax.training import batches, devices
+from acf_jax.training.compiling import WITHOUT_YNNPACK, known
+from acf_jax.training.seeds import initial_state
+from acf_jax.worlds import gym, sources
+from benchmarks.speed_tables import Results
+
+Contender = tuple[Callable[[], object], float]  # a call, and the units of work in it
+SEAQUEST = runs.checked(acf.Args(env="ALE/Seaquest-v5"))
+
+
+def spread(values: list[float]) -> dict[str, float]:
+    return {"median": statistics.median(values), "min": min(values), "max": max(values)}
+
+
+def race(contenders: dict[str, Contender], repeats: int) -> Results:
+    """Units a second of each contender, in turns. The first call is set apart."""
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(1 + repeats):
+        for name, (call, _) in contenders.items():
+            time.sleep(0.2)  # lets the last contender's threads stop spinning
+            start = time.perf_counter()
+            call()
+            seconds[name].append(time.perf_counter() - start)
+    results = {}
+    for name, (first, *rest) in seconds.items():
+        rates = [contenders[name][1] / s for s in rest]
+        compile_seconds = max(0, first - statistics.median(rest))
+        results[name] = spread(rates) | {"compile_seconds": compile_seconds, "rounds": rates}
+    return results
+
+
+def speedup(key: str, rates: Results, ours: str, *theirs: str) -> Results:
+    """The ratio of medians to the fastest of `theirs`, and the range of the rounds' own ratios."""
+    rival = max((rates[name] for name in theirs), key=lambda rate: rate["median"])
+    ratios = np.divide(rates[ours]["rounds"], rival["rounds"])
+    return {
+        key: rates[ours]["median"] / rival["median"],
+        f"{key}_range": [min(ratios), max(ratios)],
+    }
+
+
+class Setting:
+    """One model on one dataset, which JAX and PyTorch then both train."""
+
+    def __init__(self, transitions: Transitions, indexed: bool, encoder: Any = "patches") -> None:
+        self.args, self.data = acf.Args(encoder=encoder), batches.prepare(transitions, indexed)
+        shapes = dataclasses.replace(self.data, frames=None)
+        self.state = initial_state(acf.init, self.args, shapes, np.int32(0))
+
+    def check(self) -> tuple[float, float, int]:
+        """Both losses on the same weights, batch and noise, and the FLOPs of matrix products."""
+        from torch.utils.flop_counter import FlopCounterMode
+
+        from benchmarks import torch_acf
+
+        args, data, state = self.args, self.data, self.state
+        rows, key = np.arange(args.batch_size), jax.random.key(0)
+        with jax.default_matmul_precision("highest"):
+            ours = jax.jit(lambda d: acf.loss(state.model, d.batch(rows, state.step), args, key))(
+                data
+            )
+        noise = args.latent_noise * jax.random.normal(key, (2 * args.batch_size, args.latent_dim))
+        batch = np.r_[data.source[rows], data.target[rows]], data.actions[rows].astype("i8"), noise
+        with FlopCounterMode(display=False) as counter:
+            theirs = torch_acf.Same(state.model, data)(*map(torch_acf.tensor, batch))
+            theirs.backward()
+        np.testing.assert_allclose(theirs.item(), ours[0], rtol=1e-4)
+        return float(ours[0]), theirs.item(), counter.get_total_flops()
+
+    def in_jax(self, steps: int, ynnpack: bool = False) -> Contender:
+        inputs = jax.device_put((devices.stack([self.state]), batches.stack([self.data])))
+        # The outer jit's options hold.
+        chunk = jax.jit(acf.train_chunk, static_argnums=(2, 3)) if ynnpack else acf.train_chunk
+        return lambda: jax.block_until_ready(chunk(*inputs, self.args, steps)), steps
+
+    def in_torch(self, steps: int, compiled: bool, literal: bool = False) -> Contender:
+        from benchmarks import torch_acf
+
+        model = (torch_acf.Literal if literal else torch_acf.Same)(self.state.model, self.data)
+        device = "cpu" if jax.default_backend() == "cpu" else "cuda"
+        train = torch_acf.trainer(model, self.data, self.args, device, compiled)
+        return lambda: train(steps), steps
+
+
+def products(options: dict[str, Any]) -> Contender:
+    size = 2048 if jax.default_backend() == "cpu" else 8192
+    matrix, product = jnp.ones((size, size)), jax.jit(jnp.matmul, compiler_options=options)
+    return lambda: [product(matrix, matrix).block_until_ready() for _ in range(2)], 4 * size**3
+
+
+def convolutions(scanned: bool) -> Contender:
+    """Steps down the gradient of one `lax` convolution, as a user's own encoder has it."""
+    images, form = jnp.ones((64, 32, 32, 8)), ("NHWC", "HWIO", "NHWC")
+
+    def size(kernel: Any) -> Any:
+        return (
+            jax.lax.conv_general_dilated(images, kernel, (2, 2), "SAME", None, None, form) ** 2
+        ).sum()
+
+    step = jax.jit(lambda kernel: kernel - 1e-9 * jax.grad(size)(kernel))
+    loop = jax.jit(lambda kernel: jax.lax.scan(lambda k, _: (step(k), None), kernel, length=2)[0])
+    kernel, twice = jnp.ones((4, 4, 8, 16)), loop if scanned else lambda k: step(step(k))
+    return lambda: twice(kernel).block_until_ready(), 2
+
+
+def updates(repeats: int) -> Results:
+    import torch
+
+    torch.set_num_threads(len(usable_cores()))
+    frames = sources.draw(SEAQUEST, (10_000, 0))[0]
+    taxi, taxi_whole = (Setting(envs.collect("taxi"), indexed) for indexed in (True, False))
+    whole, cnn = Setting(frames, False), Setting(frames, False, "cnn")
+    settings = {"indexed": taxi, "whole": whole, "cnn": cnn}
+    checks = {name: setting.check() for name, setting in settings.items()}
+    rates = race(
+        {
+            "jax": taxi.in_jax(300),
+            "same_eager": taxi.in_torch(100, False),
+            "same_compiled": taxi.in_torch(100, True),
+            "jax_ynnpack": taxi.in_jax(200, ynnpack=True),
+            "literal": taxi_whole.in_torch(2, False, literal=True),
+            "jax_indexed_seaquest": Setting(frames, True).in_jax(80),
+            "jax_whole_images": whole.in_jax(40),
+            "jax_whole_images_ynnpack": whole.in_jax(20, ynnpack=True),
+            "same_eager_whole_images": whole.in_torch(20, False),
+            "same_compiled_whole_images": whole.in_torch(20, True),
+            "jax_cnn": cnn.in_jax(30),
+            "same_eager_cnn": cnn.in_torch(20, False),
+            "same_compiled_cnn": cnn.in_torch(20, True),
+            "convolution_in_scan": convolutions(scanned=True),
+            "convolution_in_python": convolutions(scanned=False),
+            "matrix_product_flops": products(known(WITHOUT_YNNPACK)),
+            "matrix_product_flops_ynnpack": products({}),
+        },
+        repeats,
+    )
+    rate = {name: result["median"] for name, result in rates.items()}
+    peak = max(rate["matrix_product_flops"], rate["matrix_product_flops_ynnpack"])
+    flops = {name: check[2] for name, check in checks.items()}
+    on_images = "jax_whole_images", "same_compiled_whole_images"
+    return {
+        "updates_per_second": rates,
+        "loss_on_the_same_weights": {"jax": checks["indexed"][0]}
+        | {f"jax_{name}": check[0] for name, check in checks.items()}
+        | {f"torch_{name}": check[1] for name, check in checks.items()},
+        "flops_per_update": flops,
+        **speedup("speedup_over_literal_torch", rates, "jax", "literal"),
+        **speedup("speedup_over_same_torch", rates, "jax", "same_compiled", "same_eager"),
+        **speedup("speedup_whole_images", rates, *on_images),
+        **speedup(
+            "speedup_over_same_torch_whole_images", rates, *on_images, "same_eager_whole_images"
+        ),
+        **speedup("speedup_cnn", rates, "jax_cnn", "same_compiled_cnn"),
+        "share_of_matrix_product_flops": flops["indexed"] * rate["jax"] / peak,
+        "share_of_matrix_product_flops_whole_images": flops["whole"]
+        * rate["jax_whole_images"]
+        / peak,
+        "torch": importlib.metadata.version("torch"),
+    }
+
+
+def plain_loop(env: Any, steps: int) -> Contender:
+    def loop() -> None:
+        for action in np.random.default_rng(0).integers(env.action_space.n, size=steps):
+            if any(env.step(action)[2:4]):
+                env.reset()
+
+    env.reset(seed=0)
+    return loop, steps
+
+
+def frames(repeats: int) -> Results:
+    import gymnasium
+    from minigrid.wrappers import RGBImgObsWrapper
+
+    minigrid = RGBImgObsWrapper(gymnasium.make("MiniGrid-DoorKey-8x8-v0"), tile_size=8)
+    rates = race(
+        {
+            "jax": (lambda: envs.collect("doorkey", 20_000), 25_000),
+            "minigrid": plain_loop(minigrid, 1000),
+            "atari": (lambda: sources.draw(SEAQUEST, (20_000, 0)), 20_000),  # start-up included
+            "atari_plain": plain_loop(gym.make(SEAQUEST), 2000),
+        },
+        repeats,
+    )
+    return {
+        "frames_per_second": rates,
+        **speedup("speedup_over_minigrid", rates, "jax", "minigrid"),
+        **speedup("speedup_atari_collection", rates, "atari", "atari_plain"),
+    }
