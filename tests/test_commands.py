@@ -35,13 +35,18 @@ def test_the_readme_trains_and_scores():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_minigrid_page_records_trains_and_encodes(tmp_path, monkeypatch, capsys):
+def test_the_gymnasium_page_trains_and_encodes(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
-    record, use = code_blocks("docs/minigrid.md", "python")
+    use, module, record = code_blocks("docs/gymnasium.md", "python")
+    Path("my_envs.py").write_text(module)
     exec(record.replace("30_000", "200"), {})
-    assert "200 transitions" in run_commands("docs/minigrid.md", "--steps 20")
+    small = "--steps 20 --transitions 200 --no-figures"
+    printed = run_commands("docs/gymnasium.md", small)
+    assert "no-op: action 0 (NOOP)" in printed and printed.count("200 transitions in") == 3
+    assert "direction" in Path("runs/acf_sparse/my_envs-Room-v0-seed0/metrics.json").read_text()
+    capsys.readouterr()
     exec(use, {})
-    assert capsys.readouterr().out.endswith(", 12)\n")
+    assert capsys.readouterr().out == "(12,)\n"
 
 
 def test_help_shows_defaults_without_importing_navix():

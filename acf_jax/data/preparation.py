@@ -33,6 +33,14 @@ def prepare(preparation: Preparation | None, observations: Any) -> Any:
     return stacked(preparation, single(preparation, observations))
 
 
+def of_file(
+    raw: tuple[int, ...], shape: tuple[int, ...], key: str | None, **image: Any
+) -> Preparation:
+    """For a file's rows of shape `raw`, read into frames of `shape`. `image` joins its part."""
+    part = {"keys": key.split("/") if key else [], "shape": list(raw), **image}
+    return {"parts": [part], "shape": list(shape), "stack": 1}
+
+
 def frame_shape(preparation: Preparation) -> tuple[int, ...]:
     *sides, last = preparation["shape"]
     return (*sides, last * preparation["stack"])

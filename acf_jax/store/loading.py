@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 import psutil
-from jax._src.xla_bridge import backends_are_initialized  # JAX has no public way to ask
+from jax._src.xla_bridge import backends_are_initialized  # no public way to ask
 from jaxtyping import Array, Float
 
 from acf_jax.data.preparation import prepare
@@ -16,22 +16,23 @@ from acf_jax.errors import require
 from acf_jax.store.checkpoints import read_config
 from acf_jax.store.encoders import SavedEncoder, encode, read_encoder
 
-
-@functools.cache
-def lost_threads(pid: int) -> bool:
-    """Whether JAX started before this process was forked, and left its threads in the parent."""
-    return (
-        backends_are_initialized() and psutil.Process(pid).num_threads() <= threading.active_count()
-    )
+STRANDED: set[int] = set()  # processes that were forked from one where JAX had started
 
 
-if hasattr(os, "register_at_fork"):  # ask before the child starts native threads of its own
-    os.register_at_fork(after_in_child=lambda: lost_threads(os.getpid()))
+def note_fork() -> None:
+    if backends_are_initialized():
+        STRANDED.add(os.getpid())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=note_fork)
+    if psutil.Process().num_threads() <= threading.active_count():
+        note_fork()  # it came before this import, if JAX has started and has no threads
 
 
 def check_not_forked() -> None:
     require(
-        not lost_threads(os.getpid()),
+        os.getpid() not in STRANDED,
         "this process was forked after JAX started, so JAX would hang: start workers with 'spawn' "
         "(DataLoader's multiprocessing_context, AsyncVectorEnv's context, "
         "SubprocVecEnv's start_method)",

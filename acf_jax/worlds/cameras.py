@@ -20,7 +20,7 @@ def set_up(env: Any, height: int, width: int) -> None:
     drawer = simulator(env)
     require(
         env.render_mode in (None, "rgb_array"),
-        f"this run learns from rendered frames: use render_mode='rgb_array', not {env.render_mode!r}",
+        f"this run needs rendered frames: use render_mode='rgb_array', not {env.render_mode!r}",
     )
     env.unwrapped.render_mode = drawer.render_mode = "rgb_array"
     renderer = getattr(drawer, "mujoco_renderer", None)

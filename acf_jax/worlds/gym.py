@@ -59,7 +59,7 @@ class GymOptions:
             keywords = None
         require(
             isinstance(keywords, dict),
-            f"""--env-kwargs must be a JSON object, such as '{{"g": 9.8}}', not {self.env_kwargs}""",
+            f"""--env-kwargs must be JSON, such as '{{"g": 9.8}}', not {self.env_kwargs}""",
         )
         return dict(keywords or {})
 
@@ -78,7 +78,7 @@ def register(name: str) -> str:
     for package, line in (*needed, ("gymnasium", '"gymnasium[classic-control]"')):
         require(
             importlib.util.find_spec(package),
-            f"{name} is not a built-in world, such as taxi, and needs {package}: pip install {line}",
+            f"{name} is no built-in world, such as taxi, and needs {package}: pip install {line}",
         )
         importlib.import_module(package)
     if module:

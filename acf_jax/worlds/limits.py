@@ -1,4 +1,4 @@
-"""What is checked before anything is collected."""
+"""What is checked of a source, before anything is collected from it."""
 
 from acf_jax.cores import usable_memory
 from acf_jax.errors import require
@@ -18,3 +18,16 @@ def check_room(transitions: int, frame_bytes: float, max_gigabytes: float) -> No
         f"{cause} {max_gigabytes:g} GB: lower --transitions, or raise --max-gigabytes",
     )
     require(needed <= free, f"{cause} {free / 1e9:.1f} GB of free memory: lower --transitions")
+
+
+def check_actions(count: int, continuous: bool, noop: int | None, takes_continuous: bool) -> None:
+    require(
+        takes_continuous or not continuous,
+        "these actions are continuous, and this method needs discrete actions: "
+        "use acf_sparse.py, or bin them first",
+    )
+    require(
+        noop is None or continuous or 0 <= noop < count,
+        f"--noop {noop} is out of range or never occurs: "
+        f"the data's actions run from 0 to {count - 1}",
+    )

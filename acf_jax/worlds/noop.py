@@ -72,14 +72,16 @@ def settle(data: Transitions, given: int | None) -> int | None:
     """Print what the actions do, and return the no-op: the given one, one found, or None."""
     if data.continuous:
         print(f"changed the frame: {np.count_nonzero(changed_values(data)):,} of {len(data):,}")
+        if given is not None:
+            print("--noop is not used, as these actions are continuous")
         return None
     effects, names = Effects(data), data.action_names
     print(effects.describe())
     if given is not None:
         if (other := effects.quieter_than(given)) is not None:
             warnings.warn(
-                f"the no-op, action {given}, changed the frame in {effects.rates[given]:.0%} of its "
-                f"uses, and action {other} in {effects.rates[other]:.0%}: check --noop",
+                f"the no-op, action {given}, changed the frame in {effects.rates[given]:.0%} of "
+                f"its uses, and action {other} in {effects.rates[other]:.0%}: check --noop",
                 stacklevel=2,
             )
         return given

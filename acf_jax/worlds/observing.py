@@ -142,6 +142,15 @@ def open_env(
     return env, preparation | {"repeat": options.action_repeat, "stack": options.frame_stack}
 
 
+def describe(preparation: Preparation) -> str:
+    keys = ["/".join(map(str, part["keys"])) for part in preparation["parts"] if part["keys"]]
+    named = f" ({', '.join(keys)})" if keys else ""
+    if preparation["source"] == "state":
+        return f"learning from the state vector{named}"
+    kind = "rendered frames" if preparation["source"] == "render" else "image observations"
+    return f"learning from {kind}{named} of shape {tuple(preparation['parts'][0]['shape'])}"
+
+
 def frame_space(shape: tuple[int, ...]) -> spaces.Box:
     if len(shape) == 3:
         return spaces.Box(0, 255, shape, np.uint8)
@@ -151,16 +160,17 @@ def frame_space(shape: tuple[int, ...]) -> spaces.Box:
 def observed(env: gymnasium.Env, preparation: Preparation) -> gymnasium.Env:
     """`env` with a run's action repeat, and with the run's frames as its observations."""
     bare, rendered = env, preparation.get("source") == "render"
+    space = frame_space(tuple(preparation["shape"]))
     if rendered:
         cameras.set_up(env, *preparation["parts"][0]["shape"][:2])
 
     def observe(observation: Any) -> np.ndarray:
-        # A copy, as an environment may draw its next observation over this one
-        return np.array(single(preparation, cameras.frame(bare) if rendered else observation))
+        prepared = single(preparation, cameras.frame(bare) if rendered else observation)
+        return prepared.astype(space.dtype)  # a copy: an environment may draw over its own
 
     if preparation.get("repeat", 1) > 1:
         env = wrappers.RepeatAction(env, preparation["repeat"])
-    env = wrappers.TransformObservation(env, observe, frame_space(tuple(preparation["shape"])))
+    env = wrappers.TransformObservation(env, observe, space)
     if preparation["stack"] > 1:
         env = wrappers.FrameStackObservation(env, preparation["stack"])
         join = functools.partial(stacked, preparation)

@@ -12,8 +12,8 @@ from acf_jax.data.preparation import frame_shape
 from acf_jax.errors import require
 from acf_jax.worlds import observing, vectors
 from acf_jax.worlds.actions import Actions, actions_of
-from acf_jax.worlds.gym import GymOptions
-from acf_jax.worlds.limits import check_room
+from acf_jax.worlds.gym import options_of
+from acf_jax.worlds.limits import check_actions, check_room
 
 TRAINING_LANES = 4  # and one more for the held-out episodes; fixed, so that every machine agrees
 
@@ -53,7 +53,7 @@ def fill(envs: VectorEnv, lanes: list[Lane], actions: Actions) -> None:
     frames, info = envs.reset(seed=np.array(seeds) if hasattr(envs, "ale") else seeds)
     rewards, ends = np.zeros(len(frames)), np.zeros(len(frames), bool)
     total = sum(len(lane.actions) for lane in lanes)
-    with tqdm(total=total, desc="collecting", unit="step", disable=None, leave=False) as bar:
+    with tqdm(total=total, desc="collecting", unit="step", leave=False) as bar:
         done = 0
         while done < total:
             ready = [lanes[number] for number in info.get("env_id", range(len(lanes)))]
@@ -93,14 +93,17 @@ def scoring_fields(info: dict[str, Any]) -> dict[str, Any]:
 
 
 def record(
-    env_id: str, options: GymOptions, read: dict[str, Any], seed: int, sizes: tuple[int, int]
+    env_id: str, args: dict[str, Any], sizes: tuple[int, int], continuous: bool = True
 ) -> list[Transitions]:
     """So many training and held-out transitions, leaving out a split of none."""
+    options, read = options_of(args), args["read"]
     env, preparation = observing.open_env(env_id, options, read["obs_key"])
     with closing(env):
         spec, actions = vectors.recipe(env), actions_of(env, read["max_actions"])
         scoring = scoring_fields(env.reset()[1])
         usual = 0.0 if observing.is_minigrid(env) else 0.5
+    # Before the minutes that collection can take
+    check_actions(len(actions.names), actions.choices is None, args.get("noop"), continuous)
     keep = usual if options.keep_action is None else options.keep_action
     shape = frame_shape(preparation)
     dtype = np.dtype(np.uint8 if len(shape) == 3 else np.float32)
@@ -111,7 +114,7 @@ def record(
     )
 
     def lane(number: int, size: int) -> Lane:
-        rng = np.random.default_rng([seed, number])
+        rng = np.random.default_rng([args["seed"], number])
         return Lane(actions.draw(size, keep, rng), shape, dtype, int(rng.integers(2**31)))
 
     shares = [len(range(number, sizes[0], TRAINING_LANES)) for number in range(TRAINING_LANES)]
@@ -119,6 +122,7 @@ def record(
     held_out = [lane(TRAINING_LANES, sizes[1])] if sizes[1] else []
     lanes, names = train + held_out, scoring.get("factor_names", ())
     lengths = [len(lane.actions) for lane in lanes]
+    print(f"{env_id}: {observing.describe(preparation)}")
     with closing(
         vectors.vector_env(spec, preparation, options.episode_steps, names, lengths)
     ) as envs:

@@ -12,7 +12,7 @@ from acf_jax.data import transitions
 from acf_jax.data.dataset import HELD_OUT, MIN_ROWS, Transitions, hold_out
 from acf_jax.errors import require
 from acf_jax.worlds import builtin, gym, noop
-from acf_jax.worlds.limits import check_seed
+from acf_jax.worlds.limits import check_actions, check_seed
 
 ENV_ONLY = {"noise": 0.0, "policy": "uniform"}
 GYM_ONLY = dataclasses.asdict(gym.GymOptions())
@@ -35,14 +35,8 @@ def refuse(flags: dict[str, Any], defaults: dict[str, Any], why: str) -> None:
 def with_noop(split: Split, given: int | None, needs_noop: bool) -> Split:
     """Both parts with their no-op. The training data alone decides it."""
     train, held_out = split
-    count = len(train.action_names)
-    require(
-        given is None or train.continuous or 0 <= given < count,
-        f"--noop {given} is out of range or never occurs: "
-        f"the data's actions run from 0 to {count - 1}",
-    )
     found = noop.settle(train, given)
-    if needs_noop and not train.continuous:  # such a method refuses continuous actions anyway
+    if needs_noop and not train.continuous:
         require(
             found is not None,
             "this method needs an action that does nothing, and none was found: "
@@ -55,13 +49,14 @@ def with_noop(split: Split, given: int | None, needs_noop: bool) -> Split:
     return dataclasses.replace(train, noop=found), dataclasses.replace(held_out, noop=found)
 
 
-def read(args: dict[str, Any], needs_noop: bool = False) -> Split:
+def read(args: dict[str, Any], needs_noop: bool = False, continuous: bool = True) -> Split:
     refuse(args, ENV_ONLY, "--env, not to --data")
     refuse(args.get("gym", {}), GYM_ONLY, "a Gymnasium --env, not to --data")
     data = transitions.load(
         args["data"], transitions.ReadOptions(**args["read"]), args["transitions"]
     )
     print(data.describe())
+    check_actions(len(data.action_names), data.continuous, args["noop"], continuous)
     require(len(data) >= 4, f"{len(data)} transitions are too few to train on and hold some out")
     train, held_out = with_noop(hold_out(data), args["noop"], needs_noop)
     if held_out.factors is not None and len(held_out) < MIN_ROWS:
@@ -79,7 +74,9 @@ def usual_sizes(env: str, training: int | None) -> tuple[int, int]:
     return training, min(HELD_OUT, max(training // 4, 2 * MIN_ROWS))
 
 
-def draw(args: dict[str, Any], sizes: tuple[int, int]) -> list[Transitions]:
+def draw(
+    args: dict[str, Any], sizes: tuple[int, int], continuous: bool = True
+) -> list[Transitions]:
     """So many training and held-out transitions from --env, leaving out a split of none."""
     name, seed = args["env"], args["seed"]
     if name in builtin.WORLDS:
@@ -92,15 +89,15 @@ def draw(args: dict[str, Any], sizes: tuple[int, int]) -> list[Transitions]:
     refuse(args, ENV_ONLY, f"a built-in world, such as taxi, not to {name}")
     from acf_jax.worlds.recording import record  # only now is Gymnasium known to be there
 
-    return record(env_id, gym.options_of(args), args["read"], seed, sizes)
+    return record(env_id, args, sizes, continuous)
 
 
-def collect(args: dict[str, Any], needs_noop: bool = False) -> Split:
+def collect(args: dict[str, Any], needs_noop: bool = False, continuous: bool = True) -> Split:
     name, given = args["env"], args["noop"]
     if name in builtin.WORLDS:
         own = builtin.make(name).noop
         require(given in (None, own), f"{name}'s no-op is action {own}: drop --noop")
-    train, held_out = draw(args, usual_sizes(name, args["transitions"]))
+    train, held_out = draw(args, usual_sizes(name, args["transitions"]), continuous)
     print(train.describe())
     if name in builtin.WORLDS:
         print(noop.Effects(train).describe())
@@ -108,5 +105,6 @@ def collect(args: dict[str, Any], needs_noop: bool = False) -> Split:
     return with_noop((train, held_out), given, needs_noop)
 
 
-def load(args: dict[str, Any], needs_noop: bool = False) -> Split:
-    return (collect if args["data"] is None else read)(args, needs_noop)
+def load(args: dict[str, Any], needs_noop: bool = False, continuous: bool = True) -> Split:
+    """`needs_noop` and `continuous` say whether the method needs one, and takes such actions."""
+    return (collect if args["data"] is None else read)(args, needs_noop, continuous)

@@ -94,7 +94,7 @@ def native(spec: EnvSpec, preparation: Preparation, cut: int, copies: int) -> Ve
     return AtariVectorEnv(
         **spec.kwargs | {"frameskip": skip, "max_num_frames_per_episode": longest},
         num_envs=copies,
-        batch_size=min(2, copies),  # it returns the first to finish, so no thread waits
+        batch_size=max(1, copies - 1),  # one goes on stepping while the others are stored
         num_threads=min(copies, len(usable_cores())),
         autoreset_mode=AUTORESET,
         img_height=preparation["shape"][0],

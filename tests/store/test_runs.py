@@ -218,7 +218,6 @@ def test_a_damaged_checkpoint_names_the_file_and_the_cause():
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"noop": None}, "pass --noop"),
         ({"noop": 5}, "out of range"),
         ({"data": "gap.npz"}, "never occurs"),
         ({"data": "missing.npz"}, "no such file"),
