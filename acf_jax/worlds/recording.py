@@ -33,9 +33,12 @@ class Lane:
     def next_action(self) -> np.ndarray:
         return self.actions[len(self.sources) % len(self.actions)]
 
-    def add(self, frame: np.ndarray, factors: np.ndarray | None, reward: float, ends: bool) -> bool:
+    def add(self, frame: Any, factors: np.ndarray | None, reward: float, ends: bool) -> bool:
         """Take the environment's next frame, and say whether it made a transition."""
         if len(self.sources) == len(self.actions):
+            return False
+        if frame is None:  # an episode's last step that cannot be used
+            self.resetting = True
             return False
         follows = not self.resetting
         if follows:
@@ -50,14 +53,17 @@ class Lane:
 def fill(envs: VectorEnv, lanes: list[Lane], actions: Actions) -> None:
     """Step until every lane is full. Atari's own vector environment reports a few at a time."""
     seeds: Any = [lane.seed for lane in lanes]
-    frames, info = envs.reset(seed=np.array(seeds) if hasattr(envs, "ale") else seeds)
+    native = hasattr(envs, "ale")
+    frames, info = envs.reset(seed=np.array(seeds) if native else seeds)
     rewards, ends = np.zeros(len(frames)), np.zeros(len(frames), bool)
     total = sum(len(lane.actions) for lane in lanes)
-    with tqdm(total=total, desc="collecting", unit="step", leave=False) as bar:
+    with tqdm(total=total, desc="collecting", unit="step", mininterval=1) as bar:
         done = 0
         while done < total:
             ready = [lanes[number] for number in info.get("env_id", range(len(lanes)))]
             factors = info.get("factors", [None] * len(ready))
+            if native:  # whose episodes end on an old frame
+                frames = [None if end else frame for frame, end in zip(frames, ends, strict=True)]
             new = sum(map(Lane.add, ready, frames, factors, rewards, ends))
             chosen = actions.given(np.array([lane.next_action() for lane in ready]))
             frames, rewards, terminated, truncated, info = envs.step(chosen)

@@ -86,11 +86,14 @@ def native_fits(spec: EnvSpec, preparation: Preparation) -> bool:
 
 
 def native(spec: EnvSpec, preparation: Preparation, cut: int, copies: int) -> VectorEnv:
-    """Atari in threads, without the preprocessing that it does by default."""
+    """Atari in threads, without the preprocessing that it does by default.
+
+    An episode's last step comes with an old frame and cannot be used, so it gets one step more.
+    """
     from ale_py.vector_env import AtariVectorEnv
 
     skip = spec.kwargs["frameskip"] * preparation["repeat"]
-    longest = min(cut * skip, spec.kwargs["max_num_frames_per_episode"] or 2**31 - 1)
+    longest = min((cut + 1) * skip, spec.kwargs["max_num_frames_per_episode"] or 2**31 - 1)
     return AtariVectorEnv(
         **spec.kwargs | {"frameskip": skip, "max_num_frames_per_episode": longest},
         num_envs=copies,
