@@ -33,14 +33,6 @@ def prepare(preparation: Preparation | None, observations: Any) -> Any:
     return stacked(preparation, single(preparation, observations))
 
 
-def of_file(
-    raw: tuple[int, ...], shape: tuple[int, ...], key: str | None, **image: Any
-) -> Preparation:
-    """For a file's rows of shape `raw`, read into frames of `shape`. `image` joins its part."""
-    part = {"keys": key.split("/") if key else [], "shape": list(raw), **image}
-    return {"parts": [part], "shape": list(shape), "stack": 1}
-
-
 def frame_shape(preparation: Preparation) -> tuple[int, ...]:
     *sides, last = preparation["shape"]
     return (*sides, last * preparation["stack"])
@@ -125,19 +117,26 @@ def vector(part: Part, values: Any) -> Any:
     return values.reshape(*batch, math.prod(part["shape"])).astype(np.float32)
 
 
-def picture(part: Part, images: Any, shape: tuple[int, ...]) -> Any:
-    xp = images.__array_namespace__()
-    if images.dtype.kind not in "ui":
-        require("gain" in part, f"images must be uint8, not {images.dtype}")
-        images = xp.round(images.astype(np.float32) * part["gain"])
+def whole_pixels(part: Part, images: Any) -> Any:
+    """Floats or booleans as 0-255. Their range is checked, unless JAX may be tracing them."""
+    require("gain" in part, f"images must be uint8, not {images.dtype}")
+    pixels = images.astype(np.float32) * part["gain"]
+    if isinstance(pixels, np.ndarray) and pixels.size:
+        low, high = pixels.min(), pixels.max()
         require(
-            xp is not np or ((images > -1) & (images < 256)).all(),
+            low > -0.5 and high < 255.5 and not (part["gain"] == 1 and 0 < high <= 1),
             f"pixels must run from 0 to {255 / part['gain']:g}, as in training, or be uint8",
         )
+    return pixels.round()
+
+
+def picture(part: Part, images: Any, shape: tuple[int, ...]) -> Any:
+    if images.dtype.kind not in "ui":
+        images = whole_pixels(part, images)
     if len(part["shape"]) == 2:
         images = images[..., None]
     elif part.get("channels_first"):
-        images = xp.moveaxis(images, -3, -1)
+        images = images.__array_namespace__().moveaxis(images, -3, -1)
     return shrink(images[..., : shape[2]], *shape[:2]).astype(np.uint8)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from conftest import ROOT, python
 
-from acf_jax.data.preparation import of_file
 from acf_jax.errors import InputError
 from acf_jax.store.loading import load_encoder
 
@@ -26,7 +25,11 @@ class Tensor:
 def test_raw_observations_alone_in_a_batch_and_under_jit():
     expected, raw = load_encoder(SAVED)(FRAMES), FRAMES.repeat(3, 1).repeat(2, 2)
     shutil.copytree(SAVED, "run")
-    preparation = of_file(raw.shape[1:], FRAMES.shape[1:], None)
+    preparation = {
+        "parts": [{"keys": [], "shape": raw.shape[1:]}],
+        "shape": FRAMES.shape[1:],
+        "stack": 1,
+    }
     Path("run/config.json").write_text(json.dumps(CONFIG | {"preparation": preparation}))
     encode = load_encoder("run")
     np.testing.assert_allclose(jax.jit(encode)(raw), expected, atol=1e-5)  # the first call
