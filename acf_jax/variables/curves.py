@@ -1,0 +1,122 @@
+"""Continuous candidates: the position along a curve or a ring that several latents trace."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from acf_jax.variables.readout import Readout
+from acf_jax.variables.steps import Candidate, Pair, Steps, fitted, thinned
+
+PIECES, SECTORS, ROWS = 24, 24, 8000
+ON_CURVE = 0.88  # the share of a latent's variance that its place on the curve must explain
+
+
+def explained(cells: Int[np.ndarray, " N"], y: Float[np.ndarray, " N"]) -> float:
+    """The share of the variance of y that lies between the cells."""
+    counts, sums = np.bincount(cells), np.bincount(cells, y - y.mean())
+    return float((sums**2 / np.maximum(counts, 1)).sum() / (len(y) * y.var() + 1e-12))
+
+
+def quantile_bins(values: np.ndarray, count: int) -> Int[np.ndarray, "..."]:
+    return np.searchsorted(np.quantile(values, np.arange(1, count) / count), values)
+
+
+def cells_of(steps: Steps, latents: Sequence[int]) -> Float[np.ndarray, "pieces K+1"]:
+    """The `choice` of a readout whose pieces are k-means cells of these latents."""
+    from sklearn.cluster import KMeans
+
+    x = np.unique(steps.x[0][thinned(len(steps.data), 2000)][:, latents].round(4), axis=0)
+    count = int(np.clip(len(x) // 40, 1, PIECES))
+    centres = KMeans(count, n_init=1, max_iter=15, random_state=0).fit(x).cluster_centers_
+    choice = np.zeros((count, steps.x.shape[2]))
+    choice[:, latents], choice[:, -1] = centres, -(centres**2).sum(1) / 2
+    return choice
+
+
+def companions(steps: Steps, lead: int, free: Sequence[int]) -> list[int]:
+    """The latents that lie on one curve with `lead`: functions of it, or it of them."""
+    x = steps.x[0][thinned(len(steps.data), ROWS)]
+    bins = int(np.clip(len(x) // 40, 2, PIECES))
+    group = [j for j in free if explained(quantile_bins(x[:, j], bins), x[:, lead]) > ON_CURVE]
+    group = sorted({lead, *group})
+    while True:
+        cells = (x @ cells_of(steps, group).T).argmax(1)
+        more = [j for j in free if j not in group and explained(cells, x[:, j]) > ON_CURVE]
+        if not more:
+            return group
+        group = sorted(group + more)
+
+
+def evened(position: Pair) -> Pair:
+    """A position stretched so that steps are about as long everywhere."""
+    ranks = position.ravel().argsort().argsort().reshape(position.shape) / position.size
+    length = np.abs(ranks[1] - ranks[0])
+    moved = length >= 0.2 * np.sqrt(np.mean(length**2))
+    cells = (8 * ranks.mean(0)).astype(int)[moved]
+    usual = length[moved].mean() + 1e-12
+    pace = (np.bincount(cells, length[moved], 8) + 10 * usual) / (np.bincount(cells, None, 8) + 10)
+    even = np.interp(ranks, np.linspace(0, 1, 9), np.r_[0, np.cumsum(1 / pace)])
+    return (even - even.mean()) / even.std()
+
+
+def straightened(steps: Steps, rows: np.ndarray, basis: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Refit a position so that each action moves it equally far wherever it is not blocked."""
+    change, actions = basis[1] - basis[0], steps.recent[rows]
+    gram = basis[0].T @ basis[0]
+    for _ in range(2):
+        step = change @ weights
+        free = np.abs(step) > 0.4 * np.abs(actions @ fitted(actions, step))
+        wanted = actions[free] @ fitted(actions[free], step[free])
+        # Steps say nothing of an offset, or of what never changes, so those stay as they were.
+        anchor = 0.002 * step.var() * gram + 1e-3 * np.eye(len(gram))
+        weights = np.linalg.solve(
+            change[free].T @ change[free] + anchor, change[free].T @ wanted + anchor @ weights
+        )
+    return weights
+
+
+def curve(steps: Steps, latents: list[int]) -> Candidate:
+    """The position along the latents' curve. Of all functions of them it changes most slowly."""
+    from scipy.linalg import eigh
+
+    rows, choice = thinned(len(steps.data), ROWS), cells_of(steps, latents)
+    x, columns = steps.x[:, rows], [*latents, -1]
+    piece = np.eye(len(choice))[(x @ choice.T).argmax(-1)]
+    basis = (piece[..., None] * x[..., None, columns]).reshape(2, len(rows), -1)
+    change, centred = basis[1] - basis[0], basis[0] - basis[0].mean(0)
+    ridge = 1e-5 * len(rows) * np.eye(change.shape[1])
+    slowest = eigh(centred.T @ centred, change.T @ change + ridge)[1][:, -1]
+    position = evened(basis @ slowest)[0]
+    weights = np.linalg.solve(basis[0].T @ basis[0] + ridge / 10, basis[0].T @ position)
+
+    def read(weights: np.ndarray) -> Candidate:
+        value = np.zeros_like(choice)
+        value[:, columns] = weights.reshape(len(choice), -1)
+        return steps.candidate(Readout(choice, value))
+
+    rough = read(weights)
+    steered = steps.steering(rough.step) > 0.3
+    return read(straightened(steps, rows, basis, weights)) if steered else rough
+
+
+def ring(steps: Steps, i: int, j: int) -> Candidate | None:
+    """The angle, from 0 to 2π, if two latents go all the way round an empty middle."""
+    x = steps.x[0][thinned(len(steps.data), 2000)][:, [i, j]]
+    low, high = np.quantile(x, [0.002, 0.998], axis=0)
+    middle, reach = (low + high) / 2, (high - low) / 2 + 1e-12
+    point = (x - middle) / reach @ [1, 1j]
+    sector = ((np.angle(point) + np.pi) / (2 * np.pi) * SECTORS).astype(int) % SECTORS
+    counts, radius = np.bincount(sector, minlength=SECTORS), np.abs(point)
+    usual = np.bincount(sector, radius, SECTORS) / np.maximum(counts, 1)
+    if counts.min() < 2 or np.quantile(np.abs(radius / (usual[sector] + 1e-12) - 1), 0.95) > 0.2:
+        return None
+    # In each sector, the angle is near enough linear. It starts where the data is thinnest.
+    middles = (np.arange(SECTORS) + 0.5) * 2 * np.pi / SECTORS
+    facing = np.exp(1j * (middles - np.pi))
+    choice, value = np.zeros((2, SECTORS, steps.x.shape[2]))
+    for table, direction in ((choice, facing), (value, 1j * facing / usual)):
+        table[:, [i, j]] = np.c_[direction.real, direction.imag] / reach
+        table[:, -1] = -table[:, [i, j]] @ middle
+    value[:, -1] += np.roll(middles, counts.argmin())
+    return steps.candidate(Readout(choice, value), period=2 * np.pi)

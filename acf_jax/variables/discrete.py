@@ -1,0 +1,96 @@
+"""Discrete candidates: from one latent, or from several that hold parts of one thing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from acf_jax.variables.levels import MOST_LEVELS, Labels, find_levels, least_count, natural_order
+from acf_jax.variables.readout import Readout
+from acf_jax.variables.steps import Candidate, Steps, thinned
+
+
+def classifier(steps: Steps, latents: Sequence[int], labels: Labels) -> Candidate:
+    """Read the levels by linear discriminants: the nearest centre, measured against the noise."""
+    labels, cyclic, _ = natural_order(labels)
+    x, count = steps.x[..., latents].reshape(-1, len(latents)), int(labels.max()) + 1
+    sums = np.stack([np.bincount(labels.ravel(), column) for column in x.T], 1)
+    centres = sums / np.maximum(np.bincount(labels.ravel()), 1)[:, None]
+    noise = x - centres[labels.ravel()]
+    weights = np.linalg.solve(noise.T @ noise / len(x) + 1e-4 * np.eye(len(latents)), centres.T).T
+    choice, value = np.zeros((2, count, steps.x.shape[2]))
+    choice[:, latents], choice[:, -1] = weights, -(weights * centres).sum(1) / 2
+    value[:, -1] = range(count)
+    return steps.candidate(Readout(choice, value), count, count if cyclic else None)
+
+
+def as_discrete(steps: Steps, line: Candidate) -> Candidate | None:
+    """A continuous candidate's levels, if it has any."""
+    labels = find_levels(line.values, steps.leading[:, line.latents].any(1))
+    return None if labels is None else classifier(steps, line.latents, labels)
+
+
+def joint_levels(a: Candidate, b: Candidate) -> Labels:
+    """The pairs of levels that occur, numbered. A rare pair joins the nearest common one."""
+    codes = (a.values * MOST_LEVELS + b.values).astype(int)
+    counts = np.bincount(codes.ravel())
+    common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
+    common = np.sort(common[counts[common] >= min(least_count(codes.size), counts.max())])
+    return np.abs(np.arange(len(counts))[:, None] - common).argmin(1)[codes]
+
+
+def shared_information(a: Candidate, b: Candidate) -> float:
+    """Their mutual information, as a share of the smaller entropy."""
+
+    def entropy(values: np.ndarray) -> float:
+        p = np.bincount(values.astype(int)) / len(values)
+        return float(-p @ np.log(p + 1e-300))
+
+    first, second = entropy(a.values[0]), entropy(b.values[0])
+    both = entropy(a.values[0] * MOST_LEVELS + b.values[0])
+    return (first + second - both) / (min(first, second) + 1e-12)
+
+
+def one_thing(steps: Steps, a: Candidate, b: Candidate) -> bool:
+    """Whether two discrete candidates are copies, or parts, of one variable."""
+    assert a.levels and b.levels
+    if a.static or b.static:
+        return a.static and b.static and shared_information(a, b) > 0.1
+    if not steps.same_actions(a, b):
+        return False
+    labels = joint_levels(a, b)
+    count = labels.max() + 1
+    if count == a.levels == b.levels or max(a.levels, b.levels) < count < a.levels + b.levels:
+        return shared_information(a, b) > 0.3
+    # Together they still run along one line or ring. Two separate things would span a grid.
+    in_line = natural_order(labels)[2] < 0.03 * min(a.moved.sum(), b.moved.sum())
+    return in_line and count < MOST_LEVELS
+
+
+def joined(steps: Steps, candidates: list[Candidate]) -> list[Candidate]:
+    """The candidates, with those that hold one thing made into one."""
+    done: list[Candidate] = []
+    for new in candidates:
+        while old := next((old for old in done if one_thing(steps, old, new)), None):
+            done.remove(old)
+            new = classifier(steps, sorted({*old.latents, *new.latents}), joint_levels(old, new))
+        done.append(new)
+    return done
+
+
+def unmixed(steps: Steps, i: int, known: Sequence[Candidate]) -> Candidate:
+    """Latent i less what leaks into it from the known variables' latents.
+
+    The fit is of changes, by least absolute error, which makes the rest stand still most often.
+    Least squares would also take out true dependence, such as a passenger's on the taxi.
+    """
+    others = sorted({j for variable in known for j in variable.latents if steps.live[j]} - {i})
+    rows = thinned(len(steps.data), 4000)
+    change = steps.x[1, rows] - steps.x[0, rows]
+    others = [j for j in others if change[:, j].std() > 0.05]  # a static one shows no leak
+    x, y, weights = change[:, others], change[:, i], np.zeros(steps.x.shape[2])
+    for _ in range(25):  # reweighted least squares
+        trust = x.T / (np.abs(y - x @ weights[others]) + 0.01 * y.std() + 1e-12)
+        weights[others] = np.linalg.solve(trust @ x + 1e-3 * np.eye(len(others)), trust @ y)
+    weights = -weights * (np.abs(weights) > 0.03)
+    weights[i] = 1
+    return steps.linear(weights)
