@@ -3,23 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from acf_jax.variables.readout import Readout
-from acf_jax.variables.steps import Candidate, Pair, Steps, fitted, thinned
+from acf_jax.variables.steps import Candidate, Pair, Steps, explained, fitted, quantile_bins, thinned
 
 PIECES, SECTORS, ROWS = 24, 24, 8000
 ON_CURVE = 0.88  # the share of a latent's variance that its place on the curve must explain
-
-
-def explained(cells: Int[np.ndarray, " N"], y: Float[np.ndarray, " N"]) -> float:
-    """The share of the variance of y that lies between the cells."""
-    counts, sums = np.bincount(cells), np.bincount(cells, y - y.mean())
-    return float((sums**2 / np.maximum(counts, 1)).sum() / (len(y) * y.var() + 1e-12))
-
-
-def quantile_bins(values: np.ndarray, count: int) -> Int[np.ndarray, "..."]:
-    return np.searchsorted(np.quantile(values, np.arange(1, count) / count), values)
 
 
 def cells_of(steps: Steps, latents: Sequence[int]) -> Float[np.ndarray, "pieces K+1"]:

@@ -1,39 +1,63 @@
-"""From the latents of some transitions to variables."""
+"""From the latents of a run's training transitions to its variables. No true factor is read."""
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from jaxtyping import Float
 
 from acf_jax.data.dataset import Transitions
-from acf_jax.variables.readout import Readout, Variables
+from acf_jax.variables import graph
+from acf_jax.variables.control import Control, controls
+from acf_jax.variables.readout import Variables
+from acf_jax.variables.selection import choose
+from acf_jax.variables.steps import Candidate, Steps
 
 
-def discover(z: np.ndarray, z_next: np.ndarray, data: Transitions) -> Variables:
-    mean, scale = z.mean(0), z.std(0) + 1e-9
-    x, entries, readouts, kept = (z - mean) / scale, [], [], []
-    for i in np.argsort(-scale):
-        if scale[i] < 0.02 or any(abs(np.mean(x[:, i] * x[:, j])) > 0.95 for j in kept):
-            continue
-        kept.append(i)
-        counts, edges = np.histogram(x[:, i], 60)
-        full = counts > 0.002 * len(x)
-        runs = np.cumsum(full & ~np.r_[False, full[:-1]]) * full
-        centres = np.array([edges[:-1][runs == r].mean() for r in range(1, runs.max() + 1)])
-        discrete = len(centres) > 1 and full.mean() < 0.6
-        choice, value = np.zeros((2, len(centres) if discrete else 1, z.shape[1] + 1))
-        if discrete:
-            choice[:, i], choice[:, -1] = centres, -(centres**2) / 2
-            value[:, -1] = range(len(centres))
-        else:
-            value[0, i] = 1
-        readouts.append(Readout(choice, value))
-        moved = np.abs(z_next - z)[:, i].mean() > 0.01 * scale[i]
+@dataclass(frozen=True)
+class Discovery:
+    variables: Variables
+    details: list[dict[str, Any]]  # each entry of variables.json, and what the report adds to it
+
+
+def place(variable: Candidate, control: Control) -> tuple:
+    """What the agent moves comes first, by action, then what moves by itself, then the rest."""
+    return not control.actions, control.actions, variable.static, -variable.moved.mean()
+
+
+def discover(latents: Float[np.ndarray, "2 N K"], data: Transitions) -> Discovery:
+    """`latents` are those of each transition's first frame, and of its second."""
+    steps = Steps(latents, data)
+    chosen = choose(steps)
+    if not chosen:
+        return Discovery(Variables([], [], steps.mean, steps.scale), [])
+    pairs = sorted(zip(chosen, controls(steps, chosen), strict=True), key=lambda p: place(*p))
+    chosen = [variable for variable, _ in pairs]
+    parents = [graph.parents(steps, chosen, i) for i in range(len(chosen))]
+    rewarded = graph.reward_parents(steps, chosen)
+    relevant = graph.ancestors(rewarded or [], parents)
+
+    entries, details = [], []
+    for i, (variable, control) in enumerate(pairs):
+        # What follows something that the agent moves is the agent's to move too.
+        inherited = {a for j in graph.ancestors([i], parents) for a in pairs[j][1].actions}
         entries.append(
             {
-                "latents": [int(i)],
-                "levels": len(centres) if discrete else None,
-                "controllable": bool(moved),
-                "actions": list(range(len(data.action_names))) if moved else [],
-                "reward_relevant": None,
+                "latents": list(variable.latents),
+                "levels": variable.levels,
+                "controllable": bool(inherited),
+                "actions": control.actions or sorted(inherited),
+                "parents": parents[i],
+                "reward_relevant": None if rewarded is None else i in relevant,
             }
         )
-    entries = [entry | {"parents": list(range(len(entries)))} for entry in entries]
-    return Variables(entries, readouts, mean, scale)
+        more = {
+            "period": variable.period,
+            "static": bool(variable.static),
+            "delay": control.delay,
+            "shifts": control.signed.round(4).tolist(),
+            "reward_parent": i in (rewarded or []),
+        }
+        details.append(entries[-1] | more)
+    readouts = [variable.readout for variable in chosen]
+    return Discovery(Variables(entries, readouts, steps.mean, steps.scale), details)

@@ -75,22 +75,3 @@ def joined(steps: Steps, candidates: list[Candidate]) -> list[Candidate]:
             new = classifier(steps, sorted({*old.latents, *new.latents}), joint_levels(old, new))
         done.append(new)
     return done
-
-
-def unmixed(steps: Steps, i: int, known: Sequence[Candidate]) -> Candidate:
-    """Latent i less what leaks into it from the known variables' latents.
-
-    The fit is of changes, by least absolute error, which makes the rest stand still most often.
-    Least squares would also take out true dependence, such as a passenger's on the taxi.
-    """
-    others = sorted({j for variable in known for j in variable.latents if steps.live[j]} - {i})
-    rows = thinned(len(steps.data), 4000)
-    change = steps.x[1, rows] - steps.x[0, rows]
-    others = [j for j in others if change[:, j].std() > 0.05]  # a static one shows no leak
-    x, y, weights = change[:, others], change[:, i], np.zeros(steps.x.shape[2])
-    for _ in range(25):  # reweighted least squares
-        trust = x.T / (np.abs(y - x @ weights[others]) + 0.01 * y.std() + 1e-12)
-        weights[others] = np.linalg.solve(trust @ x + 1e-3 * np.eye(len(others)), trust @ y)
-    weights = -weights * (np.abs(weights) > 0.03)
-    weights[i] = 1
-    return steps.linear(weights)

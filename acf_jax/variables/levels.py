@@ -65,12 +65,18 @@ def without_leaks(labels: Labels, values: Pair, leading: Bool[np.ndarray, " N"])
 
 
 def tight(labels: Labels, values: Pair) -> bool:
-    """Whether nearly every value is much nearer its own level than the next."""
+    """Whether nearly every value is much nearer its own level than the next, and steps jump.
+
+    A continuous position in a latent that saturates piles up at two ends, but creeps between them.
+    """
     centres = centres_of(labels, values)
     gaps = np.pad(np.diff(centres), 1, mode="edge")
     offset = values - centres[labels]
     near = np.abs(offset) < 0.3 * gaps[labels + (offset > 0)]
-    return bool(near.mean() > 0.95 and offset.var() < 0.1 * values.var())
+    crossing = labels[0] != labels[1]
+    jumps = np.abs(np.diff(offset[:, crossing], axis=0)) < 0.3 * gaps[labels.max(0)[crossing]]
+    creeps = jumps.size - jumps.sum() > 3 + 0.25 * jumps.size
+    return bool(near.mean() > 0.95 and offset.var() < 0.1 * values.var() and not creeps)
 
 
 def find_levels(values: Pair, leading: Bool[np.ndarray, " N"]) -> Labels | None:

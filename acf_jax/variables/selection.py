@@ -1,12 +1,12 @@
 """Choosing one variable for each thing: a candidate stays only if it adds to the others."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from acf_jax.variables import curves
-from acf_jax.variables.discrete import as_discrete, joined, unmixed
+from acf_jax.variables.discrete import as_discrete, joined
+from acf_jax.variables.leaks import latents_of, unmixed, without_known, without_partner
 from acf_jax.variables.steps import Candidate, Steps, thinned
 
 ROWS = 5000
@@ -39,47 +39,44 @@ def shadows(new: Candidate, known: Sequence[Candidate]) -> bool:
     return np.mean(new.step[apart] ** 2) < 0.1 * np.mean(new.step[~apart] ** 2)
 
 
-def redundant(new: Candidate, known: Sequence[Candidate], enough: float = 0.7) -> bool:
+def partly_copies(new: Candidate, old: Candidate) -> bool:
+    together = abs(new.step @ old.step) > 0.3 * np.linalg.norm(new.step) * np.linalg.norm(old.step)
+    return together and old.explains(new) > 0.5
+
+
+def redundant(new: Candidate, known: Sequence[Candidate]) -> bool:
     if not known:
         return False
     value, change = predicted(new, known)
     if new.levels:  # a door is mostly open where the agent is beyond it, but opens by itself
         follows = value > 0.9 and (new.static or change > 0.5)
     else:
-        follows = value > enough
+        follows = value > 0.7 or any(partly_copies(new, old) for old in known)
     return follows or (value > 0.2 and shadows(new, known))
-
-
-def cleanest(steps: Steps, new: Candidate, known: Sequence[Candidate]) -> Candidate:
-    """A discrete candidate, or its latent without leaks if that has fewer levels."""
-    if len(new.latents) == 1 and not new.static:
-        clean = as_discrete(steps, unmixed(steps, new.latents[0], known))
-        if clean and (clean.levels or 0) < (new.levels or 0):
-            return clean
-    return new
 
 
 def choose_discrete(steps: Steps) -> tuple[list[Candidate], list[int]]:
     """The discrete variables, and the live latents that have no levels."""
     found = {i: as_discrete(steps, steps.latent(i)) for i in np.flatnonzero(steps.varies).tolist()}
+    for i in np.flatnonzero(steps.live).tolist():
+        found[i] = without_partner(steps, i, found[i])
     free = [i for i, levels in found.items() if not levels and steps.live[i]]
-    clear = [c for i, c in found.items() if c and (steps.live[i] or c.static or c.levels == 2)]
+    # A nearly dead latent counts only for what is fixed: the rest of it is faint echoes.
+    clear = [c for i, c in found.items() if c and (steps.live[i] or c.static)]
     known: list[Candidate] = []
     # A mixture moves whenever any of its parts does, so the parts come before it.
-    for new in sorted(
-        joined(steps, clear), key=lambda c: (not steps.live[list(c.latents)].any(), c.moved.sum())
-    ):
+    for new in sorted(joined(steps, clear), key=lambda c: c.moved.sum()):
         if not redundant(new, known):
-            known.append(cleanest(steps, new, known))
+            known.append(without_known(steps, new, known))
     for i in sorted(free, key=lambda i: steps.latent(i).step.var()):
-        line = unmixed(steps, i, known)
+        line = unmixed(steps, i, latents_of(known))
         if len(line.latents) > 1 and (new := as_discrete(steps, line)):
             free.remove(i)
             known += [new] * (not redundant(new, known))
     return joined(steps, known), free
 
 
-def grown(steps: Steps, lead: int, free: list[int], known: list[Candidate]) -> Candidate:
+def grown(steps: Steps, lead: int, free: list[int]) -> Candidate:
     """The best reading of the thing that latent `lead` holds all or part of."""
     for other in free:
         if other != lead and (angle := curves.ring(steps, lead, other)):
@@ -89,36 +86,34 @@ def grown(steps: Steps, lead: int, free: list[int], known: list[Candidate]) -> C
         whole = curves.curve(steps, group)
         if steps.steering(whole.step) > steps.steering(alone.step) - 0.02:
             return whole
-    clean = unmixed(steps, lead, known)
-    return clean if np.abs(clean.step).mean() < 0.9 * np.abs(alone.step).mean() else alone
+    return alone
 
 
-def add_continuous(steps: Steps, known: list[Candidate], free: list[int]) -> list[Candidate]:
+def promise(steps: Steps, line: Candidate) -> tuple[float, float]:
     """Those that actions steer best go first, and then the slowest: a folded copy is neither."""
-
-    def promise(i: int) -> tuple[float, float]:
-        step = steps.latent(i).step
-        return -max(steps.steering(step), 0.05), step.var()
-
-    free = sorted(free, key=promise)
-    while free:
-        lead = free[0]
-        if not redundant(steps.latent(lead), known, enough=0.9):
-            new = grown(steps, lead, free, known)
-            free = [i for i in free if i not in new.latents]
-            new = as_discrete(steps, new) or new
-            # A bit that only says which half of the room it is in gives way to the position.
-            rest = [v for v in known if not (v.levels and coarsens(steps, v, new))]
-            raw = replace(new, values=steps.latent(lead).values, levels=None, period=None)
-            if not redundant(new if new.levels or len(new.readout.value) > 1 else raw, rest):
-                known = [*rest, new]
-        free = [i for i in free if i != lead]
-    return known
+    return -max(steps.steering(line.step), 0.05), line.step.var() / (line.values.var() + 1e-12)
 
 
 def coarsens(steps: Steps, old: Candidate, new: Candidate) -> bool:
-    cells = curves.quantile_bins(new.values[0], 2 * curves.PIECES)
-    return curves.explained(cells, old.values[0]) > 0.9 and steps.same_actions(old, new)
+    return new.explains(old) > 0.9 and steps.same_actions(old, new)
+
+
+def add_continuous(steps: Steps, known: list[Candidate], free: list[int]) -> list[Candidate]:
+    free, lines = sorted(free, key=lambda i: promise(steps, steps.latent(i))), []
+    while free:
+        lines.append(grown(steps, free[0], free))
+        free = [i for i in free[1:] if i not in lines[-1].latents]
+    for line in sorted(lines, key=lambda line: promise(steps, line)):
+        new = as_discrete(steps, line) or line
+        # A bit that only says which half of the room it is in gives way to the position.
+        rest = [old for old in known if not (old.levels and coarsens(steps, old, new))]
+        if redundant(new, rest) or (len(rest) < len(known) - 1 and redundant(new, known)):
+            continue
+        if len(new.latents) == 1 and not new.levels:
+            clean = unmixed(steps, new.latents[0], latents_of(rest))
+            new = clean if np.abs(clean.step).mean() < 0.9 * np.abs(new.step).mean() else new
+        known = [*rest, new]
+    return known
 
 
 def choose(steps: Steps) -> list[Candidate]:

@@ -46,6 +46,16 @@ def fitted(inputs: Float[np.ndarray, "N C"], target: np.ndarray) -> np.ndarray:
     return np.linalg.solve(gram + 1e-6 * np.eye(len(gram)), inputs.T @ target)
 
 
+def explained(cells: Int[np.ndarray, " N"], y: Float[np.ndarray, " N"]) -> float:
+    """The share of the variance of y that lies between the cells."""
+    counts, sums = np.bincount(cells), np.bincount(cells, y - y.mean())
+    return float((sums**2 / np.maximum(counts, 1)).sum() / (len(y) * y.var() + 1e-12))
+
+
+def quantile_bins(values: np.ndarray, count: int) -> Int[np.ndarray, "..."]:
+    return np.searchsorted(np.quantile(values, np.arange(1, count) / count), values)
+
+
 @dataclass(frozen=True, eq=False)
 class Candidate:
     """One quantity that might be a variable. `levels` is None if it is continuous."""
@@ -70,6 +80,15 @@ class Candidate:
         floor = 0 if self.levels else 0.2 * np.sqrt(np.mean(self.step**2))
         return np.abs(self.step) > floor
 
+    @cached_property
+    def cells(self) -> Int[np.ndarray, " N"]:
+        """Its level before each step, or else one of some equally full bins."""
+        now = self.values[0]
+        return now.astype(int) if self.levels else quantile_bins(now, min(48, 2 + len(now) // 50))
+
+    def explains(self, other: "Candidate") -> float:
+        return explained(self.cells, other.values[0])
+
     @property
     def static(self) -> bool:
         return negligible(self.moved.sum(), len(self.moved))
@@ -92,6 +111,7 @@ class Steps:
         self.x = np.dstack([(latents - self.mean) / self.scale, np.ones(latents.shape[:2])])
         moves = np.abs(latents[1] - latents[0])
         self.leading = moves > 0.5 * moves.max(1, keepdims=True)  # among a step's largest moves
+        self.some_changes = np.diff(self.x[:, thinned(len(data), 3000)], axis=0)[0]
         self.actions = action_table(data)
         # With inertia, or an emulator that repeats actions, earlier ones move things too.
         last = earlier(self.actions, data)

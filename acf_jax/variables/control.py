@@ -1,0 +1,131 @@
+"""What each action does to a quantity, at once or later, against what happens anyway.
+
+The quantity's change is regressed on the action, beside the state, the last change and the last
+actions. Those explain what drifts by itself, and what a policy's habits would pass for an effect.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from acf_jax.variables.steps import Candidate, Steps, earlier, explained, fitted, quantile_bins
+
+HORIZONS = (1, 2, 4, 8)
+FALSE_ALARMS = 0.01  # a bound on the chance of any, in a whole run
+LEAST_EFFECT = 0.2  # of the usual change: with much data, a slight leak would be significant too
+
+
+@dataclass(frozen=True)
+class Effects:
+    """Of each action on each quantity, over one horizon."""
+
+    size: Float[np.ndarray, "V A"]  # in the quantity's units; NaN for an action never taken
+    signed: Float[np.ndarray, "V A"]  # the mean shift alone
+    strength: Float[np.ndarray, "V A"]  # as a share of the usual change; 0 unless significant
+
+
+def circumstances(steps: Steps, variables: Sequence[Candidate]) -> Float[np.ndarray, "N C"]:
+    """What is known before the action is chosen."""
+    bins = int(np.clip(len(steps.data) // (40 * len(variables)), 1, 8))
+    columns = [steps.recent[:, steps.actions.shape[1] :]]
+    for variable in variables:
+        now, step = variable.values[0], variable.step[:, None]
+        cells = now.astype(int) if (variable.levels or np.inf) <= bins else quantile_bins(now, bins)
+        last = earlier(np.hstack([step, np.abs(step)]), steps.data)
+        columns += [np.eye(cells.max() + 1)[cells], now[:, None], last]
+    return np.hstack(columns)
+
+
+def outcomes(variable: Candidate, rows: np.ndarray, horizon: int) -> Float[np.ndarray, "R 3"]:
+    """Which way it went, how far, and whether towards its middle or away from it."""
+    now = variable.values[0, rows]
+    change = variable.change(now, variable.values[1, rows + horizon - 1])
+    limit = 3 * np.sum(change**2) / (np.abs(change).sum() + 1e-12)  # a respawn is one step
+    change = np.clip(change, -limit, limit)
+    return np.c_[change, np.abs(change), change * np.sign(now - now.mean())]
+
+
+def reference(steps: Steps, taken: np.ndarray, distance: np.ndarray) -> int | None:
+    """The action that shows what happens anyway: the no-op, or one under which all is still."""
+    counts, noop = taken.sum(0), steps.data.noop
+    if noop is not None and counts[noop] >= 0.1 * counts.mean():
+        return noop
+    usual = np.where(counts >= 0.1 * counts.mean(), distance @ taken / (counts + 1e-12), np.inf)
+    return int(usual.argmin()) if usual.min() < 0.2 * distance.mean() else None
+
+
+def surprise(effect: np.ndarray, variance: np.ndarray, largest: np.ndarray) -> np.ndarray:
+    """−log p by Bennett's inequality, which unlike a t-test holds for a handful of rare events."""
+    variance, largest = variance + 1e-30, largest + 1e-15
+    u = largest * np.abs(effect) / variance
+    return variance / largest**2 * ((1 + u) * np.log1p(u) - u)
+
+
+def effects(
+    steps: Steps, variables: Sequence[Candidate], known: Float[np.ndarray, "N C"], horizon: int
+) -> Effects:
+    rows = np.flatnonzero(steps.data.ahead() >= horizon)
+    taken, known, continuous = steps.actions[rows], known[rows], steps.data.continuous
+    seen: Bool[np.ndarray, " A"] = taken.any(0)
+    if not seen.any():
+        return Effects(*np.zeros((3, len(variables), len(seen))))
+    # A continuous component may act by its size alone, as a speed does whatever the heading.
+    causes = np.hstack([taken, np.abs(taken)]) / 2 if continuous else taken
+    raw = np.hstack([outcomes(variable, rows, horizon) for variable in variables])
+    both = np.hstack([causes, raw])
+    causes, results = np.hsplit(both - known @ fitted(known, both), [causes.shape[1]])
+    weights = causes @ np.linalg.pinv(causes.T @ causes, hermitian=True, rtol=1e-6)
+    slopes, variance, largest = weights.T @ results, (weights**2).sum(0), np.abs(weights).max(0)
+
+    found = []
+    for y, change, slope in zip(*(np.hsplit(a, len(variables)) for a in (results, raw, slopes))):  # noqa: B905
+        doubt, telling = variance, np.ones(slope.shape, bool)
+        if not continuous and (still := reference(steps, taken, change[:, 1])) is not None:
+            slope, doubt = slope - slope[still], variance + variance[still]
+        elif not continuous:  # the middle action stands in, and calmer ones are not to blame
+            slope, doubt = slope - np.median(slope[seen], 0), variance + np.median(variance[seen])
+            telling[:, 1:] = slope[:, 1:2] > 0.25 * np.abs(slope[:, 1:])
+        evidence = surprise(slope, np.outer(doubt, y.var(0)), np.outer(largest, np.abs(y).max(0)))
+        sure = telling & (evidence > np.log(slopes.size * len(HORIZONS) / FALSE_ALARMS))
+        usual = min(np.abs(y[:, 0]).mean(), change[:, 1].mean()) + 1e-12
+        size, strength = (
+            (np.abs(slope) * mask).reshape(-1, len(seen), 3).max((0, 2)) for mask in (telling, sure)
+        )
+        found.append([np.where(seen, size, np.nan), slope[: len(seen), 0], seen * strength / usual])
+    return Effects(*np.swapaxes(found, 0, 1))
+
+
+@dataclass(frozen=True)
+class Control:
+    actions: list[int]
+    delay: int | None  # the steps after which their effect is clear; None if there is none
+    signed: Float[np.ndarray, " A"]
+
+
+def only_trembles(variable: Candidate, variables: Sequence[Candidate], steps: Steps) -> bool:
+    """Whether it is fixed in each episode, but for what leaks in from livelier variables."""
+    def pace(v: Candidate) -> float:
+        return v.step.std() / (v.values.std() + 1e-12)
+
+    episodes = np.unique(steps.data.episodes, return_inverse=True)[1]
+    fixed = episodes.max() < len(episodes) / 2 and explained(episodes, variable.values[0]) > 0.95
+    return not variable.levels and fixed and pace(variable) < 0.25 * max(map(pace, variables))
+
+
+def controls(steps: Steps, variables: Sequence[Candidate]) -> list[Control]:
+    """The actions that move each variable, at the first horizon where they clearly do."""
+    known = circumstances(steps, variables)
+    found = [effects(steps, variables, known, horizon) for horizon in HORIZONS]
+    result = []
+    for i, variable in enumerate(variables):
+        best = np.array([at.strength[i].max() for at in found])
+        if best.max() < LEAST_EFFECT or variable.static or only_trembles(variable, variables, steps):
+            result.append(Control([], None, np.zeros(steps.actions.shape[1])))
+            continue
+        first = int(np.argmax(best >= max(LEAST_EFFECT, best.max() / 3)))
+        strength = found[first].strength[i]
+        actions = np.flatnonzero(strength >= max(LEAST_EFFECT, 0.15 * strength.max())).tolist()
+        result.append(Control(actions, HORIZONS[first], found[first].signed[i]))
+    return result
