@@ -1,27 +1,74 @@
-"""The end of a run: its scores, its figures and what it prints."""
+"""The end of a run: its variables and their model, its scores, its figures and what it prints."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from jaxtyping import Float
+
 from acf_jax.data.dataset import Transitions
-from acf_jax.report import latents
-from acf_jax.store.encoders import encode_rows, read_encoder
+from acf_jax.files import write_json
+from acf_jax.planning.model import save_model
+from acf_jax.report import latents, seeds
+from acf_jax.store.checkpoints import METRICS
+from acf_jax.store.encoders import SavedEncoder, read_encoder
 from acf_jax.store.logs import read_losses
-from acf_jax.variables.discovery import discover
+from acf_jax.variables import verdict
+from acf_jax.variables.discovery import Discovery, discover
 from acf_jax.variables.saved import save_variables
+from acf_jax.variables.steps import sample
+
+
+def find_variables(folder: Path, encoder: SavedEncoder, train: Transitions) -> Discovery:
+    """Save the variables of the training data, and the model that the planner searches."""
+    pairs = latents.encode_pairs(encoder, train)
+    found = discover(pairs, train)
+    save_variables(folder, found.variables)
+    values, next_values = found.variables(pairs)
+    save_model(folder, found.variables.entries, values, next_values, train)
+    return found
+
+
+def judge(
+    found: Discovery, values: Float[np.ndarray, "2 N V"], train: Transitions, held_out: Transitions
+) -> dict[str, Any]:
+    """What the variables add to metrics.json. `values` are theirs on the held-out transitions."""
+    missed, scores = verdict.missed_actions(found.details, train), None
+    if held_out.factors is not None and found.details:
+        with warnings.catch_warnings(action="ignore"):  # the latents' scores gave the same ones
+            scores = latents.scores_of(values[0], held_out)
+    count = len(found.variables.mean)
+    return {
+        "variables": found.details,
+        "variable_scores": scores,
+        "verdict": verdict.verdict(values, found.details, missed, held_out),
+        "warnings": verdict.warnings(found.details, missed, train.action_names, count),
+    }
 
 
 def conclude(
     folder: Path, train: Transitions, held_out: Transitions, extra: dict[str, Any], figures: bool
 ) -> dict[str, Any]:
     """Complete a trained run's folder, print its summary and return its metrics."""
-    encoder = read_encoder(folder)
-    z, z_next = (encode_rows(encoder, train.frames, rows) for rows in (train.source, train.target))
-    save_variables(folder, discover(z, z_next, train))
-    metrics, _ = latents.write(folder, encoder, held_out, extra, read_losses(folder), figures)
+    encoder, losses, train = read_encoder(folder), read_losses(folder), sample(train)
+    found = find_variables(folder, encoder, train)
+    pairs = latents.encode_pairs(encoder, held_out)
+    values = found.variables(pairs)
+    metrics = latents.describe(pairs, held_out) | judge(found, values, train, held_out) | extra
+    seeds.save_examples(folder, held_out)
+    if figures:
+        from acf_jax.report import variable_figure
+
+        latents.draw(folder, metrics, pairs[0], held_out, losses)
+        if found.details:
+            variable_figure.draw(folder, metrics, values[0], held_out)
+    write_json(folder / METRICS, metrics)  # last, as it marks the folder as complete
     print(f"{folder}\n{latents.summary(metrics)}")
     return metrics
 
 
 def compare_seeds(folders: list[Path]) -> None:
     """What several seeds of one command agree on. Unfinished ones are passed over."""
+    for line in seeds.comparison(folders):
+        print(line)

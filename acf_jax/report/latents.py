@@ -9,44 +9,71 @@ from jaxtyping import Float
 
 from acf_jax.data.dataset import Transitions
 from acf_jax.files import write_json
+from acf_jax.report import variable_table
 from acf_jax.report.headline import HEADLINE, number
 from acf_jax.scoring.scores import score
 from acf_jax.store.checkpoints import METRICS
 from acf_jax.store.encoders import SavedEncoder, encode_rows
+from acf_jax.variables.control import circumstances, effects
+from acf_jax.variables.steps import Steps, action_table
 
 DEAD = 0.02  # a latent in (−1, 1) with a smaller standard deviation carries next to nothing
 SHOWN = 10_000  # frames that traversals choose from
 
 
 def action_effects(change: Float[np.ndarray, "N K"], data: Transitions) -> list[list[float | None]]:
-    """The root-mean-square change of each latent under each action; None for an unseen action."""
-    taken = [data.actions == action for action in range(len(data.action_names))]
+    """The root-mean-square change of each latent under each action; None for an unseen action.
+
+    A continuous component weighs each step by the square of its value.
+    """
+    weights = (data.actions if data.continuous else action_table(data)).astype(float) ** 2
     return [
-        [float(np.sqrt(np.mean(z[t] ** 2))) if t.any() else None for t in taken] for z in change.T
+        [float(np.sqrt(np.average(z**2, weights=w))) if w.any() else None for w in weights.T]
+        for z in change.T
     ]
+
+
+def net_action_effects(
+    pairs: Float[np.ndarray, "2 N K"], data: Transitions
+) -> list[list[float | None]]:
+    """How far each action moves each latent beyond what happens anyway."""
+    steps = Steps(pairs, data)
+    lines = [steps.latent(i) for i in range(pairs.shape[2])]
+    sizes = effects(steps, lines, circumstances(steps, lines), 1).size * steps.scale[:, None]
+    return [[None if np.isnan(size) else size for size in row] for row in sizes.tolist()]
+
+
+def encode_pairs(encoder: SavedEncoder, data: Transitions) -> Float[np.ndarray, "2 N K"]:
+    """The latents before and after each transition. Each frame is encoded once."""
+    used, where = np.unique([data.source, data.target], return_inverse=True)
+    return encode_rows(encoder, data.frames, used)[where.reshape(2, -1)]
+
+
+def scores_of(columns: Float[np.ndarray, "N C"], data: Transitions) -> dict[str, Any]:
+    if data.factors is None:
+        return dict.fromkeys([*HEADLINE, "r2", "factor_names", "matching"])
+    labels: dict[str, Any] = {"factor_names": data.factor_names, "controllable": data.controllable}
+    return score(columns, data.factors, data.episodes, **labels)
+
+
+def describe(pairs: Float[np.ndarray, "2 N K"], data: Transitions) -> dict[str, Any]:
+    """What metrics.json says of the latents."""
+    latents, following = pairs
+    return scores_of(latents, data) | {
+        "dead_latents": np.flatnonzero(latents.std(0) < DEAD).tolist(),
+        "latent_std": latents.std(0).tolist(),
+        "action_names": list(data.action_names),
+        "action_effects": action_effects(following - latents, data),
+        "net_action_effects": net_action_effects(pairs, data),
+    }
 
 
 def measure(
     encoder: SavedEncoder, data: Transitions
 ) -> tuple[dict[str, Any], Float[np.ndarray, "N K"]]:
-    """The contents of metrics.json, and the latents of each transition's first frame."""
-    used, where = np.unique([data.source, data.target], return_inverse=True)
-    latents, following = encode_rows(encoder, data.frames, used)[where.reshape(2, -1)]
-    metrics: dict[str, Any] = dict.fromkeys([*HEADLINE, "r2", "factor_names", "matching"])
-    if data.factors is not None:
-        metrics = score(
-            latents,
-            data.factors,
-            data.episodes,
-            factor_names=data.factor_names,
-            controllable=data.controllable,
-        )
-    return metrics | {
-        "dead_latents": np.flatnonzero(latents.std(0) < DEAD).tolist(),
-        "latent_std": latents.std(0).tolist(),
-        "action_names": list(data.action_names),
-        "action_effects": action_effects(following - latents, data),
-    }, latents
+    """The latents' part of metrics.json, and the latents of each transition's first frame."""
+    pairs = encode_pairs(encoder, data)
+    return describe(pairs, data), pairs[0]
 
 
 def draw_scores(folder: Path, metrics: dict[str, Any]) -> None:
@@ -90,11 +117,12 @@ def draw(
         order,
         labels,
     )
-    effects = np.array(metrics["action_effects"], float)[order]
-    size = plots.matrix_size(len(order), len(data.action_names) + 1)
-    plots.save(
-        folder / "action_effects", size, plots.draw_effects, effects, labels, data.action_names
-    )
+    # Scores that an earlier release saved have only the plain changes.
+    key = "net_action_effects" if "net_action_effects" in metrics else "action_effects"
+    moves, names = np.array(metrics[key], float)[order], data.action_names
+    size = plots.matrix_size(len(order), len(names) + 1)
+    title = plots.EFFECT_TITLES[key]
+    plots.save(folder / "action_effects", size, plots.draw_effects, moves, labels, names, title)
     if len(losses) > 1:
         plots.save(
             folder / "losses", (7, 1.9 * ((len(losses) + 1) // 3)), plots.draw_losses, losses
@@ -120,13 +148,7 @@ def write(
 def summary(metrics: dict[str, Any]) -> str:
     lines = ["no true factors, so no scores"]
     if metrics["r2"]:
-        lines = [
-            ", ".join(
-                f"{label} {metrics[key]:.3f}"
-                for key, label in HEADLINE.items()
-                if metrics[key] is not None
-            )
-        ]
+        lines = [variable_table.headline(metrics)]
         width = max(map(len, ["factor", *metrics["factor_names"]]))
         lines.append(f"  {'factor':{width}}  latent  R²     R² from all latents")
         columns = (metrics[key] for key in ("factor_names", "matching", "diagonal", "joint_r2"))
@@ -144,4 +166,6 @@ def summary(metrics: dict[str, Any]) -> str:
         lines.append(
             "dead latents: " + (", ".join(f"z{i}" for i in metrics["dead_latents"]) or "none")
         )
+    if "variables" in metrics:
+        lines += variable_table.summary(metrics)
     return "\n".join(lines)

@@ -6,7 +6,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
-from jaxtyping import Float, Int, Shaped
+from jaxtyping import Float, Int, Shaped, UInt8
 from matplotlib.figure import Figure, FigureBase
 
 from acf_jax.files import whole
@@ -24,6 +24,10 @@ STYLE: dict[Any, Any] = {
     "text.usetex": False,
 }
 STOPS = 8  # frames along a traversal
+EFFECT_TITLES = {
+    "action_effects": "Root-mean-square change of each latent",
+    "net_action_effects": "Change of each latent, less what happens anyway",
+}
 
 
 def save(path: Path, size: tuple[float, float], draw: Callable[..., None], *args: Any) -> None:
@@ -87,16 +91,39 @@ def draw_r2(figure: FigureBase, metrics: dict[str, Any]) -> None:
     axes.set_title("Held-out R²" + ("" if mean is None else f", mean diagonal {mean:.2f}"))
 
 
-def traversal(latents: Float[np.ndarray, "N K"], i: int) -> Int[np.ndarray, " STOPS"]:
+def traversal(
+    latents: Float[np.ndarray, "N K"], i: int, stops: Float[np.ndarray, " S"] | None = None
+) -> Int[np.ndarray, " S"]:
     """Frames that step along latent i while the other latents stay as still as the data allows."""
     z, others = latents[:, i], np.delete(latents, i, axis=1)
-    stops = np.linspace(np.quantile(z, 0.01), np.quantile(z, 0.99), STOPS)
+    if stops is None:
+        stops = np.linspace(np.quantile(z, 0.01), np.quantile(z, 0.99), STOPS)
     gaps = np.abs(z - stops[:, None])
     near = gaps <= gaps.min(1, keepdims=True) + np.ptp(stops) / (4 * STOPS)
     anchors = others[:: max(1, len(z) // 32)]
     drift = (anchors**2).sum(1)[:, None] - 2 * anchors @ others.T + (others**2).sum(1)
     costs = np.where(near, drift[:, None], np.inf)
     return costs[costs.min(2).sum(1).argmin()].argmin(1)
+
+
+def tiles_of(
+    frames: Shaped[np.ndarray, "M ..."], rows: Int[np.ndarray, " N"], picks: Int[np.ndarray, "R S"]
+) -> UInt8[np.ndarray, "R S H W 3"]:
+    """Pictures of `frames[rows[picks]]`, each with a white margin."""
+    chosen = frames[rows[picks]]
+    if frames.ndim == 2:  # a vector is drawn as stripes, one a standardised entry
+        values = (chosen - frames[rows].mean(0)) / (frames[rows].std(0) + 1e-12)
+        stripes = mpl.colormaps["RdBu_r"](values / 5 + 0.5, bytes=True)[..., :3]
+        stripes = stripes.repeat(-(-32 // frames.shape[1]), 2)
+        chosen = stripes[:, :, None].repeat(min(stripes.shape[2], 64), 2)
+    elif frames.shape[3] != 3:  # grey, or a stack of frames
+        chosen = chosen.mean(-1, keepdims=True).astype(np.uint8).repeat(3, -1)
+    gap = max(1, chosen.shape[2] // 16)
+    return np.pad(chosen, [(0, 0), (0, 0), (gap, gap), (gap, gap), (0, 0)], constant_values=255)
+
+
+def sheet(tiles: UInt8[np.ndarray, "R S H W 3"]) -> UInt8[np.ndarray, "height width 3"]:
+    return np.concatenate(np.concatenate(tiles, 1), 1)
 
 
 def draw_traversals(
@@ -107,18 +134,9 @@ def draw_traversals(
     order: Sequence[int],
     labels: Sequence[str],
 ) -> None:
-    chosen = frames[rows[np.array([traversal(latents, i) for i in order])]]
-    if frames.ndim == 2:  # a vector is drawn as stripes, one a standardised entry
-        values = (chosen - frames[rows].mean(0)) / (frames[rows].std(0) + 1e-12)
-        stripes = mpl.colormaps["RdBu_r"](values / 5 + 0.5, bytes=True)[..., :3]
-        stripes = stripes.repeat(-(-32 // frames.shape[1]), 2)
-        chosen = stripes[:, :, None].repeat(min(stripes.shape[2], 64), 2)
-    elif frames.shape[3] != 3:  # grey, or a stack of frames
-        chosen = chosen.mean(-1, keepdims=True).astype(np.uint8).repeat(3, -1)
-    gap = max(1, chosen.shape[2] // 16)
-    tiles = np.pad(chosen, [(0, 0), (0, 0), (gap, gap), (gap, gap), (0, 0)], constant_values=255)
+    tiles = tiles_of(frames, rows, np.array([traversal(latents, i) for i in order]))
     axes = figure.subplots()
-    axes.imshow(np.concatenate(np.concatenate(tiles, 1), 1), interpolation="none")
+    axes.imshow(sheet(tiles), interpolation="none")
     axes.set_yticks((np.arange(len(order)) + 0.5) * tiles.shape[2], labels)
     axes.set_xticks((np.array([0, STOPS - 1]) + 0.5) * tiles.shape[3], ["low", "high"])
     axes.tick_params(length=0)
@@ -135,9 +153,10 @@ def draw_effects(
     effects: Float[np.ndarray, "K A"],
     labels: Sequence[str],
     actions: Sequence[str],
+    title: str = EFFECT_TITLES["action_effects"],
 ) -> None:
     axes = draw_matrix(figure, effects, labels, actions, max(1e-6, np.nanmax(effects)), "Oranges")
-    axes.set(title="Root-mean-square change of each latent", xlabel="action")
+    axes.set(title=title, xlabel="action")
 
 
 def draw_losses(figure: FigureBase, losses: dict[str, np.ndarray]) -> None:

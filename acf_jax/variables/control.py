@@ -10,7 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float
 
-from acf_jax.variables.steps import Candidate, Steps, earlier, explained, fitted, quantile_bins
+from acf_jax.variables.steps import (
+    Candidate,
+    Steps,
+    earlier,
+    explained,
+    fitted,
+    quantile_bins,
+    short_way,
+)
 
 HORIZONS = (1, 2, 4, 8)
 FALSE_ALARMS = 0.01  # a bound on the chance of any, in a whole run
@@ -41,7 +49,7 @@ def circumstances(steps: Steps, variables: Sequence[Candidate]) -> Float[np.ndar
 def outcomes(variable: Candidate, rows: np.ndarray, horizon: int) -> Float[np.ndarray, "R 3"]:
     """Which way it went, how far, and whether towards its middle or away from it."""
     now = variable.values[0, rows]
-    change = variable.change(now, variable.values[1, rows + horizon - 1])
+    change = short_way(variable.values[1, rows + horizon - 1] - now, variable.period)
     limit = 3 * np.sum(change**2) / (np.abs(change).sum() + 1e-12)  # a respawn is one step
     change = np.clip(change, -limit, limit)
     return np.c_[change, np.abs(change), change * np.sign(now - now.mean())]
@@ -101,11 +109,12 @@ def effects(
 class Control:
     actions: list[int]
     delay: int | None  # the steps after which their effect is clear; None if there is none
-    signed: Float[np.ndarray, " A"]
+    directions: list[int]  # 1 for an action that mostly raises it, −1 for one that lowers it
 
 
 def only_trembles(variable: Candidate, variables: Sequence[Candidate], steps: Steps) -> bool:
     """Whether it is fixed in each episode, but for what leaks in from livelier variables."""
+
     def pace(v: Candidate) -> float:
         return v.step.std() / (v.values.std() + 1e-12)
 
@@ -121,11 +130,18 @@ def controls(steps: Steps, variables: Sequence[Candidate]) -> list[Control]:
     result = []
     for i, variable in enumerate(variables):
         best = np.array([at.strength[i].max() for at in found])
-        if best.max() < LEAST_EFFECT or variable.static or only_trembles(variable, variables, steps):
-            result.append(Control([], None, np.zeros(steps.actions.shape[1])))
+        if (
+            best.max() < LEAST_EFFECT
+            or variable.static
+            or only_trembles(variable, variables, steps)
+        ):
+            result.append(Control([], None, [0] * steps.actions.shape[1]))
             continue
         first = int(np.argmax(best >= max(LEAST_EFFECT, best.max() / 3)))
         strength = found[first].strength[i]
         actions = np.flatnonzero(strength >= max(LEAST_EFFECT, 0.15 * strength.max())).tolist()
-        result.append(Control(actions, HORIZONS[first], found[first].signed[i]))
+        signed, size = found[first].signed[i], found[first].size[i]
+        directions = np.sign(signed) * (np.abs(signed) > 0.6 * size)
+        directions = [int(sign) * (a in actions) for a, sign in enumerate(directions)]
+        result.append(Control(actions, HORIZONS[first], directions))
     return result

@@ -6,7 +6,15 @@ import numpy as np
 from jaxtyping import Float
 
 from acf_jax.variables.readout import Readout
-from acf_jax.variables.steps import Candidate, Pair, Steps, explained, fitted, quantile_bins, thinned
+from acf_jax.variables.steps import (
+    Candidate,
+    Pair,
+    Steps,
+    explained,
+    fitted,
+    quantile_bins,
+    thinned,
+)
 
 PIECES, SECTORS, ROWS = 24, 24, 8000
 ON_CURVE = 0.88  # the share of a latent's variance that its place on the curve must explain
@@ -50,7 +58,9 @@ def evened(position: Pair) -> Pair:
     return (even - even.mean()) / even.std()
 
 
-def straightened(steps: Steps, rows: np.ndarray, basis: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def straightened(
+    steps: Steps, rows: np.ndarray, basis: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
     """Refit a position so that each action moves it equally far wherever it is not blocked."""
     change, actions = basis[1] - basis[0], steps.recent[rows]
     gram = basis[0].T @ basis[0]

@@ -55,7 +55,7 @@ def discover(latents: Float[np.ndarray, "2 N K"], data: Transitions) -> Discover
             "period": variable.period,
             "static": bool(variable.static),
             "delay": control.delay,
-            "shifts": control.signed.round(4).tolist(),
+            "directions": control.directions,
             "reward_parent": i in (rewarded or []),
         }
         details.append(entries[-1] | more)

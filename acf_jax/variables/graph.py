@@ -30,7 +30,9 @@ class Prediction:
         rows = np.sort(np.concatenate([kind[thinned(len(kind), EACH)] for kind in kinds]))
         self.inputs, self.actions = inputs[:, rows], actions[rows]
         self.outcome = outcome[rows] / (outcome[rows].std(0) + 1e-12)
-        self.test = np.arange(len(rows)) * 12 // len(rows) % 3 == 1  # stretches: neighbours are alike
+        self.test = (
+            np.arange(len(rows)) * 12 // len(rows) % 3 == 1
+        )  # stretches: neighbours are alike
         # A full tree finds exact rules, such as "both are in one cell". A pruned one bears noise.
         settings = {"min_samples_leaf": 2}, {"min_samples_leaf": 15, "min_impurity_decrease": 5e-4}
         everything = range(len(inputs))
@@ -79,11 +81,17 @@ def needed(model: Prediction, kept: Sequence[int] = ()) -> list[int]:
 
 def parents(steps: Steps, variables: Sequence[Candidate], i: int) -> list[int]:
     variable = variables[i]
-    if variable.static or len(steps.data) < LEAST_ROWS:
+    if variable.static:
         return [i]
-    inputs = np.stack([v.values[0, :, None] for v in variables])
-    outcome = np.c_[variable.step, np.abs(variable.step)]
-    found = needed(Prediction(inputs, steps.actions, outcome, variable.moved), kept=[i])
+    rows = np.arange(len(steps.data))
+    if not steps.data.continuous:  # an action under which it never moves has nothing to show
+        rates = variable.moved @ steps.actions / (steps.actions.sum(0) + 1e-12)
+        rows = rows[(rates > 0.02 * rates.max())[steps.data.actions]]
+    if len(rows) < LEAST_ROWS:
+        return [i]
+    inputs = np.stack([v.values[0, rows, None] for v in variables])
+    outcome = np.c_[variable.step, np.abs(variable.step)][rows]
+    found = needed(Prediction(inputs, steps.actions[rows], outcome, variable.moved[rows]), kept=[i])
     forgets = explained(variable.cells, variable.values[1]) < 0.01  # as a die that is thrown anew
     return [] if forgets and found == [i] else found
 

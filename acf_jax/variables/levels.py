@@ -89,7 +89,9 @@ def find_levels(values: Pair, leading: Bool[np.ndarray, " N"]) -> Labels | None:
     for width in (1, 3, 9):
         cuts = valleys(counts, width)
         if 0 < len(cuts) < MOST_LEVELS:
-            labels = without_leaks(np.searchsorted(cuts, range(BINS), "right")[bins], values, leading)
+            labels = without_leaks(
+                np.searchsorted(cuts, range(BINS), "right")[bins], values, leading
+            )
             if tight(labels, values):
                 return labels
     return None

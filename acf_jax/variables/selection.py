@@ -7,7 +7,7 @@ import numpy as np
 from acf_jax.variables import curves
 from acf_jax.variables.discrete import as_discrete, joined
 from acf_jax.variables.leaks import latents_of, unmixed, without_known, without_partner
-from acf_jax.variables.steps import Candidate, Steps, thinned
+from acf_jax.variables.steps import Candidate, Steps, short_way, thinned
 
 ROWS = 5000
 
@@ -25,7 +25,9 @@ def predicted(new: Candidate, known: Sequence[Candidate]) -> tuple[float, float]
     step = new.step[test]
     return (
         1 - np.mean((before - y) ** 2) / (new.values.var() + 1e-12),
-        1 - np.mean((new.change(before, after) - step) ** 2) / (np.mean(new.step**2) + 1e-12),
+        1
+        - np.mean((short_way(after - before, new.period) - step) ** 2)
+        / (np.mean(new.step**2) + 1e-12),
     )
 
 

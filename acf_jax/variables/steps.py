@@ -46,6 +46,11 @@ def fitted(inputs: Float[np.ndarray, "N C"], target: np.ndarray) -> np.ndarray:
     return np.linalg.solve(gram + 1e-6 * np.eye(len(gram)), inputs.T @ target)
 
 
+def short_way(change: np.ndarray, period: float | None) -> np.ndarray:
+    """A difference, which in a cycle goes the short way round."""
+    return change - period * np.round(change / period) if period else change
+
+
 def explained(cells: Int[np.ndarray, " N"], y: Float[np.ndarray, " N"]) -> float:
     """The share of the variance of y that lies between the cells."""
     counts, sums = np.bincount(cells), np.bincount(cells, y - y.mean())
@@ -66,14 +71,9 @@ class Candidate:
     levels: int | None = None
     period: float | None = None  # of a cycle
 
-    def change(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """The difference, which in a cycle goes the short way round."""
-        change = after - before
-        return change - self.period * np.round(change / self.period) if self.period else change
-
     @cached_property
     def step(self) -> Float[np.ndarray, " N"]:
-        return self.change(*self.values)
+        return short_way(self.values[1] - self.values[0], self.period)
 
     @cached_property
     def moved(self) -> Bool[np.ndarray, " N"]:

@@ -1,0 +1,82 @@
+"""A run's variables, verdict and warnings as text, from its metrics.json."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from acf_jax.report.headline import HEADLINE
+
+MOST_NAMED = 6  # actions in one cell of the table
+
+
+def kind(variable: dict[str, Any]) -> str:
+    if variable["levels"] is None:
+        return "continuous cycle" if variable["period"] else "continuous"
+    return (
+        f"cycle of {variable['levels']}" if variable["period"] else f"{variable['levels']} levels"
+    )
+
+
+def control(variable: dict[str, Any]) -> str:
+    if not variable["controllable"]:
+        return "no, fixed" if variable["static"] else "no"
+    return {1: "at once", None: "by a parent"}.get(
+        variable["delay"], f"in {variable['delay']} steps"
+    )
+
+
+def movers(variable: dict[str, Any], action_names: Sequence[str]) -> str:
+    names = [action_names[a] for a in variable["actions"]]
+    more = f" and {len(names) - MOST_NAMED + 1} more" * (len(names) > MOST_NAMED)
+    return ", ".join(names[: MOST_NAMED - bool(more)]) + more or "–"
+
+
+def reward(variable: dict[str, Any]) -> str:
+    if variable["reward_parent"]:
+        return "directly"
+    return "indirectly" if variable["reward_relevant"] else "no"
+
+
+def true_factors(metrics: dict[str, Any]) -> dict[int, str]:
+    """The factor that scoring matched to each variable, with its R²."""
+    scores = metrics["variable_scores"] or dict.fromkeys(
+        ("matching", "factor_names", "diagonal"), ()
+    )
+    matches = zip(scores["matching"], scores["factor_names"], scores["diagonal"], strict=True)
+    return {i: f"{name} ({r2:.3f})" for i, name, r2 in matches if i is not None}
+
+
+def table(metrics: dict[str, Any]) -> list[str]:
+    variables, factors = metrics["variables"], true_factors(metrics)
+    columns = {
+        "variable": [f"v{i}" for i in range(len(variables))],
+        "kind": [kind(v) for v in variables],
+        "latents": [" ".join(f"z{i}" for i in v["latents"]) for v in variables],
+        "controllable": [control(v) for v in variables],
+        "actions": [movers(v, metrics["action_names"]) for v in variables],
+        "depends on": [" ".join(f"v{i}" for i in v["parents"]) or "–" for v in variables],
+    }
+    if variables[0]["reward_relevant"] is not None:
+        columns["reward"] = [reward(v) for v in variables]
+    if factors:
+        columns["true factor (R²)"] = [factors.get(i, "–") for i in range(len(variables))]
+    padded = [
+        [cell.ljust(max(map(len, [title, *cells]))) for cell in (title, *cells)]
+        for title, cells in columns.items()
+    ]
+    return ["  " + "  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+
+
+def headline(scores: dict[str, Any]) -> str:
+    shown = {label: scores[key] for key, label in HEADLINE.items() if scores[key] is not None}
+    return ", ".join(f"{label} {value:.3f}" for label, value in shown.items())
+
+
+def summary(metrics: dict[str, Any]) -> list[str]:
+    count, scores = len(metrics["variables"]), metrics["variable_scores"]
+    title = f"{count or 'no'} variable{'s' * (count != 1)}"
+    return [
+        f"{title}: {headline(scores)}" if scores else title,
+        *(table(metrics) if count else []),
+        f"verdict: {metrics['verdict']:.3f} of 1, from held-out steps and no labels",
+        *(f"warning: {warning}" for warning in metrics["warnings"]),
+    ]
