@@ -75,14 +75,24 @@ ABLATIONS = Grid(
 )
 
 
+NO_SURVEY = Row(
+    "acf_sparse-no-survey",
+    "without the survey",
+    "acf_sparse",
+    {"lag": 1, "balance": False, "track_weight": 0.0, "reward_weight": 0.0},
+)
+
+
 def without(*terms: str) -> Row:
     flags = {f"{term}_weight": 0.0 for term in terms}
-    return Row(f"acf_sparse-no-{terms[0]}", f"without {' or '.join(terms)}", "acf_sparse", flags)
+    label = f"… and without {' or '.join(terms)}"
+    return Row(f"acf_sparse-no-{terms[0]}", label, "acf_sparse", NO_SURVEY.flags | flags)
 
 
 PARTS = Grid(
     (
         SPARSE,
+        NO_SURVEY,
         # With nothing to pay for a move, the cycle reward would go to any latent that jitters.
         without("sparsity", "cycle"),
         without("direction"),

@@ -6,7 +6,7 @@ import numpy as np
 
 from acf_jax.variables.levels import MOST_LEVELS, Labels, find_levels, least_count, natural_order
 from acf_jax.variables.readout import Readout
-from acf_jax.variables.steps import Candidate, Steps, thinned
+from acf_jax.variables.steps import Candidate, Steps
 
 
 def classifier(steps: Steps, latents: Sequence[int], labels: Labels) -> Candidate:
