@@ -70,15 +70,17 @@ def mistake(args: type, words: list[str]) -> str | None:
     return f"pass {' and '.join(missing)}" if missing else None
 
 
-def parse(args: type[T]) -> T:
+def parse(args: type[T], words: list[str] | None = None) -> T:
+    """`args` from `words`, or else from the command line."""
+    words = sys.argv[1:] if words is None else words
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a terminal may lack letters such as β
             stream.reconfigure(errors="backslashreplace")
-    if (parsed := quietly(args, sys.argv[1:])) is not None:
+    if (parsed := quietly(args, words)) is not None:
         return parsed
-    if cause := mistake(args, sys.argv[1:]):
+    if cause := mistake(args, words):
         raise InputError(f"{cause} (see --help)")
-    return tyro.cli(args)  # the fault is in `args` itself, which tyro explains best
+    return tyro.cli(args, args=words)  # the fault is in `args` itself, which tyro explains best
 
 
 def command(main: Callable[[T], object], args: type[T]) -> None:
