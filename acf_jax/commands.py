@@ -18,7 +18,7 @@ T = TypeVar("T")
 KINDS = {int: "a whole number", float: "a number", bool: "no value"}
 
 
-def fields(args: type) -> Iterator[tuple[dataclasses.Field, Any]]:
+def fields(args: Any) -> Iterator[tuple[dataclasses.Field, Any]]:
     """Each field and its type, those of nested groups too."""
     hints = typing.get_type_hints(args)
     for field in dataclasses.fields(args):

@@ -29,6 +29,12 @@ def decode(values: np.ndarray, column: Column, limit: int) -> np.ndarray:
     if values.shape[1] != 1:
         if values.dtype.kind == "f" and values.min() < 0:  # every component at −1, 0 or 1, say
             return values.astype(np.float32)
+        acted = values.any(1)
+        require(
+            acted.all() or not is_one_hot(values[acted]),
+            f"{name} are one-hot, but {(~acted).sum():,} rows are all zeros: cut off any padding, "
+            "or pass --action-leads to if each action led to the frame in its row",
+        )
         require(
             is_one_hot(values),
             f"{name} of shape {column.shape} are not one-hot: give one integer a step",

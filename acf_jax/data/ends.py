@@ -134,7 +134,7 @@ def name_unused_flags(columns: Columns, order: Rows, ends: Mask) -> None:
         )
 
 
-def padding(blank: Mask, occurs: bool, last: Mask) -> Mask:
+def padding(blank: Mask, occurs: bool | np.bool, last: Mask) -> Mask:
     """Which rows of all zeros were never filled. `occurs` says that real rows have such frames."""
     if not occurs and (blank[2:] & blank[1:-1] & blank[:-2]).any():
         return blank

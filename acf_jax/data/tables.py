@@ -85,7 +85,12 @@ def is_index(name: str, cells: list[str]) -> bool:
     distinct = len(set(cells)) == len(cells)
     if not INDEX.fullmatch(name) or not (distinct or name in ("", "Unnamed: 0")):
         return False
-    if name and all(map(WHOLE.fullmatch, cells)) and cells != sorted(cells, key=int):
+    numbered = [*map(WHOLE.fullmatch, cells)]
+    require(
+        len(cells) < 3 or numbered[-1] or not all(numbered[:-1]),
+        f"the last row is labelled {cells[-1]!r} and not numbered: remove any row of totals",
+    )
+    if name and all(numbered) and cells != sorted(cells, key=int):
         message = f"{name!r} is not in order, and the tables' rows are matched by position alone"
         warnings.warn(message, stacklevel=2)
     return True

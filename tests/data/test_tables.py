@@ -44,6 +44,7 @@ def test_csv_as_spreadsheets_save_it(text):
         ("x,y\n1,2\n3,#N/A\n", "#N/A"),
         ('x,y\n0.5,1\n"1,250.25",2\n', "1,250.25"),
         ("1,2\n3,oops\n", "line 2"),
+        ("id,x\n1,2\n2,3\nTotal,5\n", "row of totals"),
         ("My factors\nx,y\n1,2\n", "title"),
         ('x,y\n"1,234",2\n987,3\n', "thousands"),
     ],

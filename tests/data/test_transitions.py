@@ -158,6 +158,7 @@ BAD = {
     "'observations' holds NaN": each_frame(lambda x: np.where(x == 131, np.nan, x)),
     "factors: column 0": CLEAN | {"factors": np.full((240, 2), np.inf)},
     "negative": CLEAN | {"actions": CLEAN["actions"] - 1},
+    "rows are all zeros": CLEAN | {"actions": np.eye(5)[CLEAN["actions"], 1:]},
     "not one-hot": CLEAN | {"actions": np.ones((240, 2))},
     "--max-actions": CLEAN | {"actions": CLEAN["actions"] * 10**9},
     "never unpickled": CLEAN | {"observations": np.array([Trap()])},
