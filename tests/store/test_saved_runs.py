@@ -92,4 +92,5 @@ def test_an_edited_file_or_a_new_setting_does_not_resume_a_released_run():
 
 def test_every_released_name_is_still_there():
     for module, names in json.loads((ROOT / "tests/saved/names.json").read_bytes()).items():
-        assert set(names.split()) <= set(vars(importlib.import_module(module))), module
+        found = importlib.import_module(module)
+        assert not [name for name in names.split() if not hasattr(found, name)], module
