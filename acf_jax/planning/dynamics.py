@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float, Int
 
 from acf_jax.planning.grid import Grid, Rows
 
-RISK = 2.0  # steps that a plan would rather take than lose one nat of its probability
+RISK = 4.0  # steps that a plan would rather take than lose one nat of its probability
 NUDGE = 0.25  # cells by which a continuous variable may be misread
 NODE = np.dtype(
     [(name, np.int32) for name in ("variable", "first", "second", "yes", "no")]

@@ -83,9 +83,10 @@ def fit(
     moves = np.rint(change / np.where(grid.discrete, 1, MOVE))
     matched = steered(entries, change, actions)
     asked = questions(grid, matched)
+    ranges = asked.ranges()
     for action in np.unique(actions):
         taken = actions == action
-        grower = Grower(asked, np.hstack([states[taken], change[taken]]))
+        grower = Grower(asked, ranges, np.hstack([states[taken], change[taken]]))
         often = np.count_nonzero(moves[taken], axis=0) * (matched | grid.discrete)
         known: list[int] = []  # the variables whose changes later trees may ask about
         for v in np.lexsort((-often, ~matched))[: size if matched.any() else 0]:

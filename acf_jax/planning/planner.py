@@ -44,6 +44,7 @@ def load_planner(run: Path | str, limit: int = LIMIT) -> Planner:
     variables = load_variables(folder)
     require(
         len(model.matched) == len(read_variables(folder).entries),
-        f"{folder / MODEL} does not fit {VARIABLES}: run python evaluate.py --ckpt {folder} --rescore",
+        f"{folder / MODEL} does not fit {VARIABLES}: "
+        f"run python evaluate.py --ckpt {folder} --rescore",
     )
     return Planner(variables, Search(model, limit))

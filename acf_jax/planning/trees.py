@@ -30,20 +30,22 @@ class Split(NamedTuple):
 class Grower:
     """Grows the trees of one action's transitions."""
 
-    def __init__(self, asked: Questions, rows: Float[np.ndarray, "N 2V"]) -> None:
+    def __init__(
+        self, asked: Questions, ranges: Int[np.ndarray, "3 R"], rows: Float[np.ndarray, "N 2V"]
+    ) -> None:
         self.asked, self.bins = asked, asked.bins(rows)
-        self.owner = np.repeat(np.arange(len(asked.count)), asked.count)
+        self.owner, self.first, self.after = ranges
         self.x_log_x = xlogy(*[np.arange(len(rows) + 1)] * 2)
-        self.totals = np.bincount(self.bins.ravel(), minlength=len(self.owner))
+        self.totals = np.bincount(self.bins.ravel(), minlength=asked.count.sum())
 
     def nats(self, counts: Int[np.ndarray, "C ..."]) -> Float[np.ndarray, "..."]:
         """What it takes to write down outcomes with these counts."""
-        return self.x_log_x[counts.sum(0)] - self.x_log_x[counts].sum(0)
+        return self.x_log_x.take(counts.sum(0)) - self.x_log_x.take(counts).sum(0)
 
     def grow(
         self, outcomes: Int[np.ndarray, " N"], prices: Float[np.ndarray, " Q"]
     ) -> Split | Indices:
-        kinds, size, price = outcomes.max() + 1, len(self.owner), prices[self.owner]
+        kinds, size, price = outcomes.max() + 1, len(self.totals), prices[self.owner]
 
         def count(rows: Indices) -> Counts:
             places = self.bins[rows] + size * outcomes[rows, None]
@@ -53,10 +55,10 @@ class Grower:
             total = counts[:, : self.asked.count[0]].sum(1)
             if depth == DEPTH or self.nats(total) < price.min():
                 return rows
-            profit, first, last = self.best(counts[total > 0], total[total > 0, None], price)
+            profit, best = self.best(counts[total > 0], total[total > 0, None], price)
             debt = max(0, debt - profit + 0.5)
-            question = self.owner[last]
-            inside = (first <= self.bins[rows, question]) & (self.bins[rows, question] <= last)
+            bins = self.bins[rows, self.owner[best]]
+            inside = (self.first[best] <= bins) & (bins < self.after[best])
             if debt > CREDIT or inside.all() or not inside.any():
                 return rows
             # Count the smaller side, and subtract.
@@ -64,7 +66,7 @@ class Grower:
             yes = branch(rows[inside], part, debt, depth + 1)
             no = branch(rows[~inside], counts - part, debt, depth + 1)
             saved = profit + sum(side.saved for side in (yes, no) if isinstance(side, Split))
-            return Split(question, *self.range(first, last), saved, yes, no) if saved > 0 else rows
+            return Split(*self.question(best), saved, yes, no) if saved > 0 else rows
 
         commonest = np.bincount(outcomes).argmax()
         counts = count(np.flatnonzero(outcomes != commonest))
@@ -72,22 +74,19 @@ class Grower:
         return branch(np.arange(len(outcomes)), counts, 0, 0)
 
     def best(
-        self, counts: Counts, total: Int[np.ndarray, "C 1"], price: Float[np.ndarray, " B"]
-    ) -> tuple[float, int, int]:
-        """The best range's profit, and its ends. It is one bin, or all the bins up to one."""
-        used = np.flatnonzero(counts.any(0) & (price < np.inf))
-        below = (counts.cumsum(1) - total * self.owner)[:, used]
-        inside = np.stack([below, counts[:, used]], 1)
-        left = self.nats(inside) + self.nats(total[..., None] - inside) + price[used]
-        single, place = np.unravel_index(left.argmin(), left.shape)
-        last = used[place]
+        self, counts: Counts, total: Int[np.ndarray, "C 1"], price: Float[np.ndarray, " R"]
+    ) -> tuple[float, int]:
+        """The most nats that a range saves, less its price, and which range that is."""
+        below = np.zeros((len(counts), counts.shape[1] + 1), int)
+        counts.cumsum(1, out=below[:, 1:])
+        inside = below.take(self.after, 1) - below.take(self.first, 1)
+        left = self.nats(inside) + self.nats(total - inside) + price
         chance = 0.75 * (len(total) - 2)  # more outcomes give more ways to gain by luck
-        profit = float(self.nats(total)[0] - left.min() - chance)
-        return profit, last if single else self.asked.start[self.owner[last]], last
+        return float(self.nats(total)[0] - left.min() - chance), int(left.argmin())
 
-    def range(self, first: int, last: int) -> tuple[float, float]:
-        """The values that bins cover. A quantity's outer bins reach on for ever."""
-        asked, question = self.asked, self.owner[last]
-        inner = asked.low[question] + asked.width[question] * np.arange(1, asked.count[question])
-        edges, start = np.r_[-np.inf, inner, np.inf], asked.start[question]
-        return edges[first - start], edges[last - start + 1]
+    def question(self, number: int) -> tuple[int, float, float]:
+        """A range's quantity, and the values that it covers. The outer bins reach on for ever."""
+        asked, q = self.asked, self.owner[number]
+        inner = asked.low[q] + asked.width[q] * np.arange(1, asked.count[q])
+        edges, start = np.r_[-np.inf, inner, np.inf], asked.start[q]
+        return q, edges[self.first[number] - start], edges[self.after[number] - start]
