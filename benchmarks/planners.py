@@ -37,7 +37,7 @@ def world(name: str) -> Env:
     )
 
 
-@functools.lru_cache(maxsize=16)
+@functools.cache
 def tasks(name: str, count: int, seed: int) -> list[Task]:
     if name != "boxing":
         return world_tasks(world(name), count, seed)

@@ -40,6 +40,7 @@ class Distances:
         self.model, self.groups, self.sizes = model, groups(model), model.grid.sizes
         self.moving = np.isin(np.arange(len(self.sizes)), model.nodes["variable"])
         self.graph = lru_cache(64)(self.backward_graph)
+        self.to(*np.zeros((2, len(self.sizes))))  # maps the groups now, and not in the first plan
 
     def index(self, cells: Float[np.ndarray, "... G"], group: Group) -> Int[np.ndarray, "..."]:
         cells = np.moveaxis(np.rint(cells).astype(int), -1, 0)

@@ -9,30 +9,38 @@ from acf_jax.planning.grid import Grid, Rows
 
 RISK = 4.0  # steps that a plan would rather take than lose one nat of its probability
 NUDGE = 0.25  # cells by which a continuous variable may be misread
+GUESS = 2.5  # nats of surprise for a pair of levels that a set's data never showed
 NODE = np.dtype(
-    [(name, np.int32) for name in ("variable", "first", "second", "yes", "no")]
-    + [(name, np.float32) for name in ("sign", "low", "high", "change", "surprise")]
-)  # A leaf has no `yes`, but a change and its −log probability. The rest have a question.
-LEAF = -1
+    [(name, np.int32) for name in ("variable", "first", "second", "yes", "no", "set")]
+    + [(name, np.float32) for name in ("gain", "low", "high", "change", "surprise")]
+)  # A leaf has no `yes`, but a change and its −log probability. The rest ask of a range or a set.
+NONE = -1
 
 
 class Model(NamedTuple):
     grid: Grid
     nodes: np.ndarray  # of NODE
-    roots: Int[np.ndarray, "S A"]  # each action's trees in order, then LEAF
+    sets: Bool[np.ndarray, "M 2"]  # for each set's pairs of levels: is it in, and is that a guess?
+    roots: Int[np.ndarray, "S A"]  # each action's trees in order, then NONE
     matched: Bool[np.ndarray, " V"]  # the variables that a goal is about
     links: Float[np.ndarray, "V V"]  # the nats that asking about j saved in the trees of i
 
     def leaves(self, rows: Float[np.ndarray, "N 2V"], roots: Int[np.ndarray, " N"]) -> np.ndarray:
         """Walk each row down its own tree."""
         at, flat = roots.copy(), rows.ravel()
-        walking = np.arange(len(at))
-        while len(walking := walking[self.nodes["yes"][at[walking]] != LEAF]):
+        walking, guessed = np.arange(len(at)), np.zeros(len(at), bool)
+        while len(walking := walking[self.nodes["yes"][at[walking]] != NONE]):
             node, row = self.nodes.take(at[walking]), walking * rows.shape[1]
-            value = flat[row + node["first"]] + node["sign"] * flat[row + node["second"]]
+            value = flat[row + node["first"]] + node["gain"] * flat[row + node["second"]]
             inside = (node["low"] <= value) & (value < node["high"])
+            if len(of_sets := np.flatnonzero(node["set"] != NONE)):
+                member, guess = self.sets[node["set"][of_sets] + value[of_sets].astype(int)].T
+                inside[of_sets] = member
+                guessed[walking[of_sets[guess]]] = True
             at[walking] = np.where(inside, node["yes"], node["no"])
-        return self.nodes.take(at)
+        leaves = self.nodes.take(at)
+        leaves["surprise"] += GUESS * guessed * self.matched[leaves["variable"]]
+        return leaves
 
     def changes(self, states: Rows) -> tuple[Float[np.ndarray, "N A V"], Float[np.ndarray, "N A"]]:
         """What each action does, and how unlikely that is. A tree sees the changes before it."""
@@ -41,7 +49,7 @@ class Model(NamedTuple):
         rows[..., :variables] = states[:, None]
         surprise = np.zeros((size, actions), np.float32)
         for roots in self.roots:
-            acting = np.flatnonzero(roots != LEAF)
+            acting = np.flatnonzero(roots != NONE)
             asked = rows[:, acting].reshape(-1, 2 * variables)
             leaves = self.leaves(asked, np.tile(roots[acting], size)).reshape(size, -1)
             rows[:, acting, variables + self.nodes["variable"][roots[acting]]] = leaves["change"]
@@ -55,7 +63,7 @@ class Model(NamedTuple):
         changes = changes.reshape(len(nudges), len(states), *changes.shape[1:])
         # A move that grazes a wall may be blocked, and replanning would try it for ever.
         differs = (np.abs(changes - changes[0]) > 0.9).any(-1).mean(0)
-        cost = 1 + RISK * (surprise[: len(states)] - 2 * np.log1p(-differs))
+        cost = 1 + RISK * (surprise[: len(states)] - 3 * np.log1p(-differs))
         return self.grid.moved(states[:, None], changes[0]), cost
 
     def nudges(self) -> Float[np.ndarray, "J V"]:

@@ -1,14 +1,16 @@
 """Fitting the factored model to transitions of the variables."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from acf_jax.planning.dynamics import LEAF, NODE, Model
+from acf_jax.planning.dynamics import NODE, NONE, Model
 from acf_jax.planning.grid import MOVE, Rows, fit_grid
-from acf_jax.planning.questions import Questions, questions
-from acf_jax.planning.trees import Grower, Indices, Split
+from acf_jax.planning.questions import Questions
+from acf_jax.planning.trees import Grower, Indices, Split, Tree
 
 OUTCOMES = 16  # the most that one tree tells apart
 # The least probability of a change that a plan counts on:
@@ -17,6 +19,7 @@ LIKELY = 0.5  # for its side effects
 CERTAIN = 0.9  # for what is not steered: a clock ticks, but a ball that wanders is held still
 Column = Float[np.ndarray, " N"]
 Actions = Int[np.ndarray, " N"]
+Entries = list[dict[str, Any]]  # the list in variables.json
 
 
 def outcomes_of(moves: Column) -> Int[np.ndarray, " N"]:
@@ -25,32 +28,63 @@ def outcomes_of(moves: Column) -> Int[np.ndarray, " N"]:
     return np.minimum(np.argsort(np.argsort(-counts, kind="stable")), OUTCOMES)[kinds]
 
 
-def verdict(change: Column, moves: Column, least: float) -> tuple[float, float]:
+def verdict(change: Column, moves: Column, least: float, rows: Indices) -> tuple[float, float]:
     """The change that a leaf predicts for its rows, and the −log of its probability."""
-    kinds, counts = np.unique(moves, return_counts=True)
+    kinds, counts = np.unique(moves[rows], return_counts=True)
     best = np.argmax(counts * (kinds != 0))
-    chosen = moves == (kinds[best] if counts[best] >= least * len(moves) else 0)
-    mean = change[chosen].mean() if chosen.any() else 0.0
-    surprise = -np.log((chosen.sum() + 0.5) / (len(moves) + 1))
+    chosen = rows[moves[rows] == (kinds[best] if counts[best] >= least * len(rows) else 0)]
+    mean = change[chosen].mean() if len(chosen) else 0.0
+    surprise = -np.log((len(chosen) + 0.5) / (len(rows) + 1))
     return mean if abs(mean) > 0.2 * MOVE else 0.0, surprise
 
 
-def flatten(
-    tree: Split | Indices, asked: Questions, start: int
-) -> tuple[np.ndarray, dict[int, Indices], dict[int, float]]:
-    """A tree's nodes, to stand from `start` on; each leaf's rows; and each question's saving."""
-    queue, nodes, leaves, saved = [tree], [], {}, {}
-    for place, node in enumerate(queue):
-        if isinstance(node, Split):
-            first, second, sign = (part[node.question] for part in asked[:3])
-            yes = start + len(queue)
-            nodes.append((0, first, second, yes, yes + 1, sign, node.low, node.high, 0, 0))
-            queue += [node.yes, node.no]
-            saved[place] = node.saved
-        else:
-            nodes.append((0, 0, 0, LEAF, LEAF, 0, 0, 0, 0, 0))
-            leaves[place] = node
-    return np.array(nodes, NODE), leaves, saved
+def with_tree(model: Model, variable: int, tree: Tree, asked: Questions, leaf: Callable) -> Model:
+    """`model` with a tree's nodes after its own, unless the tree predicts no change at all."""
+    queue, nodes, sets, links = [tree], [], model.sets, model.links.copy()
+    places: dict[int, int] = {}
+    for node in queue:
+        if not isinstance(node, Split):
+            change, surprise = leaf(node)
+            surprise *= model.matched[variable]
+            nodes.append((variable, 0, 0, NONE, NONE, NONE, 0, 0, 0, change, surprise))
+            continue
+        quantity, members = asked.quantities[node.question.quantity], node.question.members
+        low, high = quantity.edges()[np.flatnonzero(members)[[0, -1]] + [0, 1]]
+        where = NONE
+        if node.question.unseen is not None:
+            where, sets = len(sets), np.r_[sets, np.c_[members, node.question.unseen]]
+        for side in (node.yes, node.no):
+            if places.setdefault(id(side), len(queue)) == len(queue):  # branches may join
+                queue.append(side)
+        yes, no = (len(model.nodes) + places[id(side)] for side in (node.yes, node.no))
+        nodes.append((variable, *quantity[:2], yes, no, where, quantity.gain, low, high, 0, 0))
+        links[variable, np.remainder(quantity[:2], len(links))] += max(node.saved, 1)
+    added = np.array(nodes, NODE)
+    if not added["change"].any():
+        return model
+    return model._replace(nodes=np.concatenate([model.nodes, added]), sets=sets, links=links)
+
+
+def with_action(
+    model: Model, action: int, entries: Entries, asked: Questions, states: Rows, change: Rows
+) -> Model:
+    """`model` with the trees of one action's transitions, its main effect first."""
+    size, matched, grower = len(entries), model.matched, Grower(asked, np.hstack([states, change]))
+    moves = np.rint(change / np.where(model.grid.discrete, 1, MOVE))
+    often = np.count_nonzero(moves, axis=0) * (matched | model.grid.discrete)
+    order = np.lexsort((-often, ~matched))
+    known: list[int] = []  # the variables whose changes later trees may ask about
+    for v in order[often[order] > 0]:
+        usual = np.isin(np.arange(2 * size) % size, [v, *known, *entries[v]["parents"]])
+        allowed = (asked.first < size) | np.isin(asked.first - size, known)
+        tree = grower.grow(outcomes_of(moves[:, v]), np.where(allowed, asked.prices(usual), np.inf))
+        least = CERTAIN if not matched[v] else LIKELY if known else WORTH_TRYING
+        root, leaf = len(model.nodes), partial(verdict, change[:, v], moves[:, v], least)
+        model = with_tree(model, v, tree, asked, leaf)
+        if len(model.nodes) > root:
+            model.roots[len(known), action] = root
+            known.append(v)
+    return model
 
 
 def drifts(change: Column, actions: Actions) -> bool:
@@ -60,53 +94,24 @@ def drifts(change: Column, actions: Actions) -> bool:
     return bool(np.mean(np.abs(change) > 0.5) > 0.2 and max(told) < 0.05 * change.var())
 
 
-def steered(
-    entries: list[dict[str, Any]], change: Rows, actions: Actions
-) -> Bool[np.ndarray, " V"]:
+def steered(entries: Entries, change: Rows, actions: Actions) -> Bool[np.ndarray, " V"]:
     """The controllable variables, less any that drift while there are others to steer."""
     controllable = np.array([bool(entry["controllable"]) for entry in entries], bool)
-    firm = controllable & ~np.array([drifts(column, actions) for column in change.T], bool)
+    firm = controllable & ~np.array([len(c) and drifts(c, actions) for c in change.T], bool)
     return firm if firm.any() else controllable
 
 
-def fit(
-    entries: list[dict[str, Any]], values: Rows, next_values: Rows, actions: Actions, count: int
-) -> Model:
-    """`entries` is the list in variables.json, and `count` the number of actions."""
+def fit(entries: Entries, values: Rows, next_values: Rows, actions: Actions, count: int) -> Model:
+    """`count` is the number of actions."""
     size, grid = len(entries), fit_grid(entries, values, next_values, actions)
-    nodes, links = np.zeros(0, NODE), np.zeros((size, size))
-    roots = np.full((size, count), LEAF)
-    if not (size and len(actions)):
-        return Model(grid, nodes, roots[:0], np.zeros(size, bool), links)
     states = grid.place(values)
     change = grid.change(states, grid.place(next_values))
-    moves = np.rint(change / np.where(grid.discrete, 1, MOVE))
     matched = steered(entries, change, actions)
-    asked = questions(grid, matched)
-    ranges = asked.ranges()
-    for action in np.unique(actions):
-        taken = actions == action
-        grower = Grower(asked, ranges, np.hstack([states[taken], change[taken]]))
-        often = np.count_nonzero(moves[taken], axis=0) * (matched | grid.discrete)
-        known: list[int] = []  # the variables whose changes later trees may ask about
-        for v in np.lexsort((-often, ~matched))[: size if matched.any() else 0]:
-            if not often[v]:
-                continue
-            usual = np.isin(np.arange(2 * size) % size, [v, *known, *entries[v]["parents"]])
-            allowed = (asked.first < size) | np.isin(asked.first - size, known)
-            own, own_moves = change[taken, v], moves[taken, v]
-            prices = np.where(allowed, asked.prices(usual), np.inf)
-            tree, leaves, saved = flatten(
-                grower.grow(outcomes_of(own_moves), prices), asked, len(nodes)
-            )
-            least = CERTAIN if not matched[v] else LIKELY if known else WORTH_TRYING
-            for place, rows in leaves.items():
-                tree[["change", "surprise"]][place] = verdict(own[rows], own_moves[rows], least)
-            if not tree["change"].any():
-                continue
-            tree["variable"], tree["surprise"] = v, tree["surprise"] * matched[v]
-            for place, nats in saved.items():
-                links[v, [tree["first"][place] % size, tree["second"][place] % size]] += nats
-            roots[len(known), action], nodes = len(nodes), np.concatenate([nodes, tree])
-            known.append(v)
-    return Model(grid, nodes, roots[(roots != LEAF).any(1)], matched, links)
+    nodes, sets, roots = np.zeros(0, NODE), np.zeros((0, 2), bool), np.full((size, count), NONE)
+    model = Model(grid, nodes, sets, roots, matched, np.zeros((size, size)))
+    if matched.any():
+        asked = Questions(grid, matched)
+        for action in np.unique(actions):
+            taken = actions == action
+            model = with_action(model, action, entries, asked, states[taken], change[taken])
+    return model._replace(roots=roots[(roots != NONE).any(1)])

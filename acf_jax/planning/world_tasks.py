@@ -33,7 +33,8 @@ def successors(env: Env, states: Any, key: PRNGKeyArray) -> tuple[Any, Float[Arr
 @partial(jax.jit, static_argnums=0)
 def begin(env: Env, key: PRNGKeyArray) -> tuple[Any, PRNGKeyArray]:
     """A start, and the random key under which its steps are most typical."""
-    state, keys = env.reset(key), jax.random.split(key, 64)
+    state = env.reset(jax.random.key_data(key))  # a state may keep its key, and NumPy must hold it
+    keys = jax.random.split(key, 64)
     factors = jax.vmap(lambda k: successors(env, pick(state, None), k)[1])(keys)
     odd = jnp.abs(factors - jnp.median(factors, 0)) * jnp.array(env.controllable)
     return state, keys[odd.sum((1, 2, 3)).argmin()]
@@ -60,8 +61,9 @@ def play(env: Env, noise: float, state: Any, key: PRNGKeyArray) -> Generator[Mom
         state, key, seen = advance(env, noise, state, action, key)
 
 
-def reachable(env: Env, start: Any, part: Any, key: PRNGKeyArray) -> Iterator[tuple[int, Any, Any]]:
-    """Breadth first: for each value of the factors `part`, its distance, a batch and its row."""
+def reachable(env: Env, start: Any, key: PRNGKeyArray) -> Iterator[tuple[int, Any, Any]]:
+    """Breadth first: for each controllable state, its distance, a batch and its row there."""
+    part = np.flatnonzero(env.controllable)
 
     def cells(factors: Array) -> list[bytes]:
         rounded = np.rint(np.asarray(factors)[..., part] / NEAR).astype(int)
@@ -95,11 +97,13 @@ def world_tasks(env: Env, count: int, seed: int, noise: float = 0.0) -> list[Tas
     while len(tasks) < count:
         key, start_key, play_key, goal_key = jax.random.split(key, 4)
         start, typical = begin(env, start_key)
-        goal, shortest = start, 0
-        for part in board.PARTS if env is board.ENV else [controllable]:
-            found = list(reachable(env, goal, part, typical))
-            distance, batch, row = found[rng.integers(len(found))]
-            goal, shortest = pick(batch, row), shortest + distance
+        if env is board.ENV:  # every state can be reached, and they are too many to list
+            goal = begin(env, goal_key)[0]
+            shortest = board.shortest(start, goal)
+        else:
+            found = list(reachable(env, start, typical))
+            shortest, batch, row = found[rng.integers(len(found))]
+            goal = pick(batch, row)
         if shortest:
             seen = next(play(env, noise, goal, goal_key))
             tasks.append(Task(partial(play, env, noise, start, play_key), seen, shortest, reached))

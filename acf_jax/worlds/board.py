@@ -1,7 +1,7 @@
-"""A board of 7⁸ = 5,764,801 states, drawn at 32×32: four pieces on 7×7 cells.
+"""Four pieces on a 7×7 board, drawn at 32×32. No two share a cell, which leaves 5,085,024 states."""
 
-Where one piece stands decides whether another can move, so a plan has to order their moves.
-"""
+import heapq
+import itertools
 
 import jax
 import jax.numpy as jnp
@@ -11,46 +11,54 @@ from jaxtyping import Array, Int, PRNGKeyArray, UInt8
 from acf_jax.worlds import Env
 
 SIDE, CELL, SIZE = 7, 4, 32
-PIECES = {
-    "red": (240, 70, 60),
-    "green": (70, 220, 90),
-    "blue": (80, 140, 255),
-    "gold": (250, 210, 50),
-}
+PIECES = ("red", "green", "blue", "gold")
+COLOURS = np.array([(240, 50, 50), (50, 220, 70), (70, 110, 255), (250, 220, 50)])
 MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
-RED, GREEN, BLUE, GOLD = range(4)
-GAP = 3  # red meets a wall left of this column
-# Factors that depend on each other. No action serves two parts, so their shortest plans add up.
-PARTS = ([0, 1, 2], [3, 5, 6], [4], [7])
 State = Int[Array, "4 2"]  # each piece's row and column
 
 
 def reset(key: PRNGKeyArray) -> State:
-    return jax.random.randint(key, (len(PIECES), 2), 0, SIDE)
+    cells = jax.random.choice(key, SIDE**2, (len(PIECES),), replace=False)
+    return jnp.stack(jnp.divmod(cells, SIDE), 1)
 
 
 def step(state: State, action: Int[Array, ""], key: PRNGKeyArray) -> State:
-    """Red passes its wall only in green's row. Gold changes rows only while blue is out of the
-    last two columns, and green changes columns only while gold is out of the last two rows."""
+    """A piece stays where it is if the edge or another piece is in its way."""
     piece, way = jnp.divmod(action - 1, len(MOVES))
-    move = jnp.asarray(list(MOVES.values()))[way]
-    target = jnp.clip(state[piece] + move, 0, SIDE - 1)
-    crosses = (state[RED, 1] < GAP) != (target[1] < GAP)
-    blocked = (
-        ((piece == RED) & crosses & (state[RED, 0] != state[GREEN, 0]))
-        | ((piece == GOLD) & (move[0] != 0) & (state[BLUE, 1] > 4))
-        | ((piece == GREEN) & (move[1] != 0) & (state[GOLD, 0] > 4))
-    )
-    return jnp.where((action == 0) | blocked, state, state.at[piece].set(target))
+    target = jnp.clip(state[piece] + jnp.asarray(list(MOVES.values()))[way], 0, SIDE - 1)
+    blocked = (action == 0) | (state == target).all(1).any()
+    return jnp.where(blocked, state, state.at[piece].set(target))
 
 
 def render(state: State) -> UInt8[Array, "32 32 3"]:
-    """Each piece fills its own quarter of a cell, so none hides another."""
-    y, x = np.mgrid[:SIZE, :SIZE]
-    piece = 2 * (y % CELL >= CELL // 2) + (x % CELL >= CELL // 2)
-    there = (state[piece] == np.stack([y, x], -1) // CELL).all(-1, keepdims=True)
-    margin = 60 * (np.maximum(y, x) >= SIDE * CELL)[..., None]
-    return jnp.where(there, np.array(list(PIECES.values()))[piece], margin).astype(jnp.uint8)
+    cells = np.mgrid[:SIZE, :SIZE].transpose(1, 2, 0) // CELL
+    covered = (cells[:, :, None] == state).all(-1)
+    margin = 60 * (cells.max(-1, keepdims=True) >= SIDE)
+    return (covered.astype(int) @ COLOURS + margin).astype(jnp.uint8)
+
+
+def shortest(start: State, goal: State) -> int:
+    """The fewest moves from one state to another, by A*: there are too many states to list."""
+    first, last = (tuple(map(tuple, state.tolist())) for state in (start, goal))
+
+    def ahead(cells: tuple) -> int:
+        return sum(abs(r - y) + abs(c - x) for (r, c), (y, x) in zip(cells, last, strict=True))
+
+    queue, seen = [(ahead(first), ahead(first), first)], set()
+    while True:
+        total, left, cells = heapq.heappop(queue)
+        if not left:
+            return total
+        if cells in seen:
+            continue
+        seen.add(cells)
+        for (piece, (row, column)), (down, right) in itertools.product(
+            enumerate(cells), MOVES.values()
+        ):
+            target = row + down, column + right
+            if target not in cells and 0 <= min(target) and max(target) < SIDE:
+                after = (*cells[:piece], target, *cells[piece + 1 :])
+                heapq.heappush(queue, (total - left + 1 + ahead(after), ahead(after), after))
 
 
 ENV = Env(

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -13,7 +14,7 @@ from acf_jax.planning.fitting import fit
 from acf_jax.planning.model import MODEL, read_model, save_model
 from acf_jax.planning.search import Search
 from acf_jax.planning.world_tasks import world_tasks
-from acf_jax.worlds import builtin
+from acf_jax.worlds import board, builtin
 
 
 def entries(levels, uncontrollable=()):
@@ -87,6 +88,12 @@ def test_the_board_gets_shortest_plans_that_work_open_loop():
         assert len(plan) == task.shortest and np.array_equal(states[-1], task.goal.state)
 
 
+def test_a_piece_goes_round_another():
+    start = np.array([(3, 0), (3, 1), (6, 6), (0, 6)])
+    assert board.shortest(start, start[[1, 0, 2, 3]]) == 4
+    assert np.array_equal(board.step(jnp.asarray(start), 4, None), start)  # red right
+
+
 def dial(state, action):
     """Seven sliders, and a dial that says which of them the other two actions move."""
     after = state.copy()
@@ -118,6 +125,19 @@ def test_static_variables_shape_the_plan_but_are_no_part_of_the_goal():
     assert search(np.array([0, 2, 0]), np.array([4, 5, 1])) == [1, 1, 2, 1, 1]
     assert search(np.array([0, 0, 0]), np.array([2, 0, 1])) == [2, 1, 1]
     assert search(np.array([3, 2, 1]), np.array([3, 6, 1])) == []
+
+
+def test_a_layout_whose_levels_have_no_order_is_learned_as_a_set():
+    walls = np.random.default_rng(0).integers(7, size=20)
+
+    def step(state, action):
+        place, _, opened = latch([state[0], walls[state[1]], state[2]], action)
+        return [place, state[1], opened]
+
+    search = searching(step, [8, 20, 2], 3, 5000, uncontrollable=[1])
+    for layout in range(20):
+        plan = search(np.array([0, layout, 0]), np.array([7, layout, 1]))
+        assert plan == [1] * walls[layout] + [2] + [1] * (7 - walls[layout])
 
 
 def test_an_unreachable_goal_gives_none():
