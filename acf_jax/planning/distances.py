@@ -6,21 +6,45 @@ of the groups' distances guides the search through a space far too large to list
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from acf_jax.planning.dynamics import Model
+from acf_jax.planning.dynamics import RISK, Model
 from acf_jax.planning.grid import MOVE, Rows
 
 GROUP = 5_000  # the most states of one group
-TRIED = 12_000  # about how many states are stepped to map a group
+TRIED = 20_000  # about how many states are stepped to map all the groups
 SETTINGS = 24  # the most settings of the other variables that are tried with each of its states
+SHARE = 0.25  # of the cost of moving a guest, which its own group counts in full
 FAR = 1_000.0  # where a group's map shows no way. The map is a sample, so the search still tries.
 State = Float[np.ndarray, " V"]
-Group = Int[np.ndarray, " G"]
+
+
+class Group(NamedTuple):
+    variables: Int[np.ndarray, " G"]
+    sizes: tuple[int, ...]
+    own: Bool[np.ndarray, " G"]  # the rest are guests: parents that belong to another group
+
+    def states(self) -> Int[np.ndarray, "S G"]:
+        return np.indices(self.sizes).reshape(len(self.sizes), -1).T
+
+    def index(self, states: Float[np.ndarray, "*N V"]) -> Int[np.ndarray, "*N"]:
+        cells = np.moveaxis(np.rint(states[..., self.variables]).astype(int), -1, 0)
+        return np.asarray(np.ravel_multi_index(tuple(cells), self.sizes, mode="clip"))
+
+
+def with_guests(model: Model, own: Int[np.ndarray, " G"]) -> Group:
+    """A group of `own`, and of as many of their strongest parents as there is room for."""
+    sizes, variables = model.grid.sizes, own.tolist()
+    strength = model.links[own].sum(0) * model.matched
+    for v in np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)].tolist():
+        if v not in variables and sizes[[*variables, v]].prod(dtype=float) <= GROUP:
+            variables.append(v)
+    return Group(np.array(variables), tuple(sizes[variables].tolist()), np.isin(variables, own))
 
 
 def groups(model: Model) -> list[Group]:
@@ -32,57 +56,52 @@ def groups(model: Model) -> list[Group]:
         joined = np.isin(label, label[[a, b]])
         if sizes[joined].prod(dtype=float) <= GROUP:
             label[joined] = label[a]
-    return [np.flatnonzero(label == name) for name in np.unique(label[model.matched])]
+    return [with_guests(model, np.flatnonzero(label == n)) for n in np.unique(label[model.matched])]
 
 
 class Distances:
     def __init__(self, model: Model) -> None:
-        self.model, self.groups, self.sizes = model, groups(model), model.grid.sizes
-        self.moving = np.isin(np.arange(len(self.sizes)), model.nodes["variable"])
-        self.graph = lru_cache(64)(self.backward_graph)
-        self.to(*np.zeros((2, len(self.sizes))))  # maps the groups now, and not in the first plan
+        self.model, self.groups = model, groups(model)
+        self.moving = np.isin(np.arange(len(model.matched)), model.nodes["variable"])
+        self.graph = lru_cache(256)(self.backward_graph)
+        self.to(*np.zeros((2, len(model.matched))))  # maps the groups now, not in the first plan
 
-    def index(self, cells: Float[np.ndarray, "... G"], group: Group) -> Int[np.ndarray, "..."]:
-        cells = np.moveaxis(np.rint(cells).astype(int), -1, 0)
-        return np.ravel_multi_index(tuple(cells), tuple(self.sizes[group]), mode="clip")
+    def examples(self, group: Group, fixed: tuple[float, ...]) -> Rows:
+        """Each of a group's states, with some settings of the moving variables that it reads."""
+        cells, sizes = group.states(), self.model.grid.sizes
+        others = self.model.links[group.variables].any(0) & self.moving
+        others[group.variables] = False
+        settings = np.clip(TRIED // len(self.groups) // len(cells), 2, SETTINGS)
+        # Each state meets the others' values in turn, so that few settings cover many of them.
+        first = np.random.default_rng(0).integers(sizes, size=(len(cells), len(sizes)))
+        drawn = (first + np.arange(settings if others.any() else 1)[:, None, None]) % sizes
+        states = np.where(others, drawn, fixed).astype(np.float32)
+        states[..., group.variables] = cells
+        return states.reshape(-1, len(sizes))
 
     def backward_graph(self, number: int, fixed: tuple[float, ...]) -> csr_array:
         """The cheapest step between any two of a group's states, from its end to its start."""
         group = self.groups[number]
-        own = np.indices(tuple(self.sizes[group])).reshape(len(group), -1).T
-        others = self.model.links[group].any(0) & self.moving
-        others[group] = False
-        settings = int(np.clip(TRIED // len(own), 2, SETTINGS)) if others.any() else 1
-        # Each state meets the others' values in turn, so that few settings cover many of them.
-        first = np.random.default_rng(0).integers(self.sizes, size=(len(own), len(self.sizes)))
-        drawn = (first + np.arange(settings)[:, None, None]) % self.sizes
-        states = np.where(others, drawn, fixed).astype(np.float32)
-        states[..., group] = own
-        after, cost = self.model.step(states.reshape(-1, len(self.sizes)))
-        start = np.tile(np.arange(len(own)), settings)[:, None]
-        edges, order = (
-            (self.index(after[..., group], group) * len(own) + start).ravel(),
-            cost.argsort(None),
-        )
+        states, size = self.examples(group, fixed), np.prod(group.sizes)
+        changes, surprise = self.model.changes(states)
+        share = np.where(changes[..., group.variables[group.own]].any(-1), 1, SHARE)
+        cost = (share * (1 + RISK * surprise)).ravel()
+        after, order = self.model.grid.moved(states[:, None], changes), cost.argsort()
+        edges = (group.index(after) * size + group.index(states)[:, None]).ravel()
         edges, cheapest = np.unique(edges[order], return_index=True)
-        return csr_array(
-            (cost.ravel()[order[cheapest]], np.divmod(edges, len(own))), (len(own), len(own))
-        )
+        return csr_array((cost[order[cheapest]], np.divmod(edges, size)), (size, size))
 
     def table(self, number: int, start: State, goal: State) -> Float[np.ndarray, " S"]:
         """The distance to the goal from each of a group's states."""
         group = self.groups[number]
-        fixed = np.where(self.model.links[group].any(0) & ~self.moving, np.rint(start), 0)
-        slack = np.where(self.model.grid.discrete[group], 0, MOVE / 2 + 0.25)
-        own = np.indices(tuple(self.sizes[group])).reshape(len(group), -1).T
-        ends = np.flatnonzero((np.abs(own - goal[group]) <= slack).all(1))
-        graph = self.graph(number, tuple(fixed.tolist()))
-        found = dijkstra(graph, indices=ends, min_only=True)
-        return np.where(np.isfinite(found), found, FAR + np.abs(own - goal[group]).sum(1))
+        fixed = np.rint(start) * (self.model.links[group.variables].any(0) & ~self.moving)
+        gaps = np.abs(group.states() - goal[group.variables]) * group.own
+        slack = np.where(self.model.grid.discrete[group.variables], 0, MOVE / 2 + 0.25)
+        ends = np.flatnonzero((gaps <= slack).all(1))
+        found = dijkstra(self.graph(number, tuple(fixed.tolist())), indices=ends, min_only=True)
+        return np.where(np.isfinite(found), found, FAR + gaps.sum(1))
 
     def to(self, start: State, goal: State) -> Callable[[Rows], Float[np.ndarray, " N"]]:
         """The estimate for one task. Variables that nothing moves stay as they are in `start`."""
-        tables = [self.table(number, start, goal) for number in range(len(self.groups))]
-        return lambda states: np.sum(
-            [t[self.index(states[:, g], g)] for t, g in zip(tables, self.groups, strict=True)], 0
-        )
+        tables = [(group, self.table(n, start, goal)) for n, group in enumerate(self.groups)]
+        return lambda states: np.sum([table[group.index(states)] for group, table in tables], 0)

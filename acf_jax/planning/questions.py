@@ -16,6 +16,7 @@ from acf_jax.planning.grid import MOVE, Grid
 MOST_RELATED = 12  # variables whose pairs are tried
 MOST_PAIRS = 1024  # of levels, for sets of them to be tried
 FINE, COARSE = 256, 32  # bins of a continuous variable that is steered, and of one that is not
+MOST_FINE = 4  # more steered continuous variables than this are all cut coarsely, to save time
 LONGEST = 24  # strides in a range with two ends
 SLANT = 6.0  # extra nats for a pair of continuous variables, which can cut a corner by luck
 THRESHOLDS, SETS = 0, -1  # in place of a stride
@@ -45,11 +46,16 @@ class Quantity(NamedTuple):
         return np.r_[-np.inf, self.low + self.width * np.arange(1, self.count), np.inf]
 
 
+def fine(grid: Grid, steered: Bool[np.ndarray, " V"]) -> Bool[np.ndarray, " V"]:
+    continuous = steered & ~grid.discrete
+    return continuous & (continuous.sum() <= MOST_FINE)
+
+
 def singles(grid: Grid, steered: Bool[np.ndarray, " V"]) -> list[Quantity]:
     """Each variable, and each variable's change."""
     found, sizes = [], grid.sizes.tolist()
     for v, size in enumerate(sizes):
-        bins = size if grid.discrete[v] else FINE if steered[v] else COARSE
+        bins = size if grid.discrete[v] else FINE if fine(grid, steered)[v] else COARSE
         found.append(Quantity(v, v, 0, -0.5, size / bins, bins, 1 if grid.discrete[v] else 4))
         width, column = 1 if grid.discrete[v] else MOVE, len(sizes) + v
         found.append(Quantity(column, column, 0, -2.5 * width, width, 5, 1))
@@ -61,7 +67,7 @@ def pairs(grid: Grid, steered: Bool[np.ndarray, " V"]) -> list[Quantity]:
     related = np.argsort(~steered, kind="stable")[:MOST_RELATED]
     for a, b in itertools.combinations(related.tolist(), 2):
         levels = grid.discrete[[a, b]].all() and (sizes[a] > 2) == (sizes[b] > 2)
-        if levels or (steered & ~grid.discrete)[[a, b]].all():
+        if levels or fine(grid, steered)[[a, b]].all():
             bins, stride = sizes[a] + sizes[b] - 1, 1 if levels else THRESHOLDS
             found.append(Quantity(a, b, -1, 0.5 - sizes[b], 1, bins, stride))
             # The sum is the difference, where the two variables count in opposite directions.

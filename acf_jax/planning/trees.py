@@ -86,7 +86,7 @@ class Grower:
         return Split(question, total, *(first, rest)[::flip]) if total > 0 else rows
 
     def exception(self, tree: Tree, many: Indices) -> tuple[int, Indices] | None:
-        """If one side of `tree` is much like `many`: 1 for its no or −1 for its yes, and its rows."""
+        """The side of `tree` that is much like `many`, as 1 for no or −1 for yes, and its rows."""
         if not isinstance(tree, Split):
             return None
         for turn, side, exception in ((1, tree.no, tree.yes), (-1, tree.yes, tree.no)):

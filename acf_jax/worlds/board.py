@@ -1,4 +1,4 @@
-"""Four pieces on a 7×7 board, drawn at 32×32. No two share a cell, which leaves 5,085,024 states."""
+"""Four pieces on a 7×7 board, drawn at 32×32. No two share a cell: 5,085,024 states."""
 
 import heapq
 import itertools

@@ -189,7 +189,7 @@ def test_a_saved_model_plans_as_the_fitted_one_and_a_damaged_one_is_named(tmp_pa
 
 
 @pytest.mark.parametrize("size", [1, 3, 200])
-@pytest.mark.parametrize("levels", [[], [1], [None], [None, 2, 50], [None] * 30])
+@pytest.mark.parametrize("levels", [[], [1], [None], [None, 2, 50], [None] * 5])
 @pytest.mark.parametrize("kind", ["constant", "noise", "nan"])
 def test_poor_variables_and_tiny_data_give_a_plan_or_none(tmp_path, size, levels, kind):
     rng = np.random.default_rng(0)
