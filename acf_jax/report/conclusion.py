@@ -1,6 +1,5 @@
 """The end of a run: its variables and their model, its scores, its figures and what it prints."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from acf_jax.data.dataset import Transitions
 from acf_jax.files import write_json
 from acf_jax.planning.model import save_model
 from acf_jax.report import latents, seeds
+from acf_jax.report.variable_scores import variable_scores
 from acf_jax.store.checkpoints import METRICS
 from acf_jax.store.encoders import SavedEncoder, read_encoder
 from acf_jax.store.logs import read_losses
@@ -33,15 +33,11 @@ def find_variables(folder: Path, encoder: SavedEncoder, train: Transitions) -> D
 def judge(
     found: Discovery, values: Float[np.ndarray, "2 N V"], train: Transitions, held_out: Transitions
 ) -> dict[str, Any]:
-    """What the variables add to metrics.json. `values` are theirs on the held-out transitions."""
-    missed, scores = verdict.missed_actions(found.details, train), None
-    if held_out.factors is not None and found.details:
-        with warnings.catch_warnings(action="ignore"):  # the latents' scores gave the same ones
-            scores = latents.scores_of(values[0], held_out)
+    """What metrics.json says without true factors. `values` are theirs on the held-out transitions."""
+    missed = verdict.missed_actions(found.details, train)
     count = len(found.variables.mean)
     return {
         "variables": found.details,
-        "variable_scores": scores,
         "verdict": verdict.verdict(values, found.details, missed, held_out),
         "warnings": verdict.warnings(found.details, missed, train.action_names, count),
     }
@@ -56,6 +52,7 @@ def conclude(
     pairs = latents.encode_pairs(encoder, held_out)
     values = found.variables(pairs)
     metrics = latents.describe(pairs, held_out) | judge(found, values, train, held_out) | extra
+    metrics["variable_scores"] = variable_scores(values[0], found.details, metrics, held_out)
     seeds.save_examples(folder, held_out)
     if figures:
         from acf_jax.report import variable_figure

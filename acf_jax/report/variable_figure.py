@@ -30,11 +30,11 @@ def draw_walks(axes: Axes, variables: list[dict], values: np.ndarray, data: Tran
     shown = thinned(len(data), 5000)
     rows = data.source[shown]
     walks = [walk(values[shown], i, v["levels"]) for i, v in enumerate(variables)]
-    chosen = np.array([np.resize(frames, plots.STOPS) for frames in walks])
+    chosen = np.array([np.resize(frames, stops(variables)) for frames in walks])
     tiles = plots.tiles_of(data.frames, rows, chosen)
     for line, frames in zip(tiles, walks, strict=True):
         line[len(frames) :] = 255
-    extent = (0, plots.STOPS, len(variables) - 0.5, -0.5)
+    extent = (0, stops(variables), len(variables) - 0.5, -0.5)
     axes.imshow(plots.sheet(tiles), interpolation="none", extent=extent, aspect="auto")
     axes.set_yticks(range(len(variables)), [f"v{i}\n{kind(v)}" for i, v in enumerate(variables)])
     axes.set(xticks=[], title="Held-out observations, from low to high")
@@ -81,7 +81,7 @@ def draw_variables(
     figure: FigureBase, metrics: dict[str, Any], values: Float[np.ndarray, "N V"], data: Transitions
 ) -> None:
     variables, names = metrics["variables"], metrics["action_names"]
-    panels = figure.subplots(1, 3, sharey=True, width_ratios=widths(names))
+    panels = figure.subplots(1, 3, sharey=True, width_ratios=widths(metrics))
     draw_walks(panels[0], variables, values, data)
     draw_actions(panels[1], variables, names)
     draw_parents(panels[2], variables)
@@ -89,17 +89,22 @@ def draw_variables(
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
     panels[0].set_ylim(len(variables) - 0.5, -0.5)
-    panels[0].set_xlabel(
-        "orange: controllable   ▲ raises   ▼ lowers   ● either way   r: reward", size=8, color="0.3"
-    )
+    legend = "orange: controllable   ▲ raises   ▼ lowers   ● either way"
+    legend += "   r: reward" * any(v["reward_parent"] for v in variables)
+    panels[0].set_xlabel(legend, size=7, color="0.3")
 
 
-def widths(action_names: list[str]) -> list[float]:
-    return [ROW * plots.STOPS, float(np.clip(ACTION * len(action_names), 0.8, 12)), GRAPH]
+def stops(variables: list[dict]) -> int:
+    return int(np.clip(max(v["levels"] or plots.STOPS for v in variables), 5, plots.STOPS))
+
+
+def widths(metrics: dict[str, Any]) -> list[float]:
+    actions = float(np.clip(ACTION * len(metrics["action_names"]), 0.8, 12))
+    return [ROW * stops(metrics["variables"]), actions, GRAPH]
 
 
 def draw(folder: Path, metrics: dict[str, Any], values: np.ndarray, data: Transitions) -> None:
     names = metrics["action_names"]
     labels = 0.07 * min(40, max(map(len, names)))
-    size = 1.1 + sum(widths(names)), min(30, 0.45 + labels + ROW * values.shape[1])
+    size = 1.1 + sum(widths(metrics)), min(30, 0.45 + labels + ROW * values.shape[1])
     plots.save(folder / "variables", size, draw_variables, metrics, values, data)

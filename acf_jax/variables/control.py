@@ -77,7 +77,8 @@ def effects(
     rows = np.flatnonzero(steps.data.ahead() >= horizon)
     taken, known, continuous = steps.actions[rows], known[rows], steps.data.continuous
     seen: Bool[np.ndarray, " A"] = taken.any(0)
-    if not seen.any():
+    spare = len(rows) - known.shape[1] - 2 * len(seen)  # degrees of freedom, at the least
+    if spare < 10 or not seen.any():
         return Effects(*np.zeros((3, len(variables), len(seen))))
     # A continuous component may act by its size alone, as a speed does whatever the heading.
     causes = np.hstack([taken, np.abs(taken)]) / 2 if continuous else taken
@@ -86,6 +87,7 @@ def effects(
     causes, results = np.hsplit(both - known @ fitted(known, both), [causes.shape[1]])
     weights = causes @ np.linalg.pinv(causes.T @ causes, hermitian=True, rtol=1e-6)
     slopes, variance, largest = weights.T @ results, (weights**2).sum(0), np.abs(weights).max(0)
+    variance = variance * len(rows) / spare
 
     found = []
     for y, change, slope in zip(*(np.hsplit(a, len(variables)) for a in (results, raw, slopes))):  # noqa: B905
@@ -115,12 +117,14 @@ class Control:
 def only_trembles(variable: Candidate, variables: Sequence[Candidate], steps: Steps) -> bool:
     """Whether it is fixed in each episode, but for what leaks in from livelier variables."""
 
-    def pace(v: Candidate) -> float:
-        return v.step.std() / (v.values.std() + 1e-12)
+    def stride(v: Candidate) -> float:
+        """The length of its longer steps, against its spread."""
+        return np.sqrt(np.sum(v.step**4) / (np.sum(v.step**2) * v.values.var() + 1e-12))
 
     episodes = np.unique(steps.data.episodes, return_inverse=True)[1]
     fixed = episodes.max() < len(episodes) / 2 and explained(episodes, variable.values[0]) > 0.95
-    return not variable.levels and fixed and pace(variable) < 0.25 * max(map(pace, variables))
+    slight = stride(variable) < min(0.25, 0.3 * max(map(stride, variables)))
+    return not variable.levels and fixed and slight
 
 
 def controls(steps: Steps, variables: Sequence[Candidate]) -> list[Control]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from acf_jax.variables.discrete import as_discrete
-from acf_jax.variables.steps import Candidate, Steps
+from acf_jax.variables.steps import Candidate, Steps, thinned
 
 
 def latents_of(variables: Iterable[Candidate]) -> list[int]:
@@ -42,25 +42,39 @@ def without_known(steps: Steps, new: Candidate, known: Sequence[Candidate]) -> C
     return fewer_levels(steps, unmixed(steps, new.latents[0], latents_of(known)), new) or new
 
 
+def common_ratios(change: np.ndarray, partner: np.ndarray) -> list[float]:
+    """The ratios, of at most about 1, in which two latents most often change together."""
+    ratios = (change / np.where(np.abs(partner) > 0.3 * partner.std(), partner, np.nan)).ravel()
+    ratios = np.sort(ratios[np.abs(ratios) < 1.2])
+    found = []
+    while len(ratios) > 10 and len(found) < 2:
+        crowd = np.searchsorted(ratios, ratios + 0.08) - np.arange(len(ratios))
+        found.append(ratios[crowd.argmax() + crowd.max() // 2])
+        ratios = ratios[np.abs(ratios - found[-1]) > 0.1]
+    return found
+
+
 def without_partner(steps: Steps, i: int, old: Candidate | None) -> Candidate | None:
-    """Latent i's levels, or fewer if it and one other latent hold two things at an angle."""
-    if old and old.static:
+    """Latent i's levels, or fewer if it and one other latent hold two things at an angle.
+
+    When just one of the two things moves, the latents change in a fixed ratio.
+    """
+    if old and (old.static or old.levels == 2):
         return old
-    change, values = steps.some_changes, steps.x[0, : 5 * len(steps.some_changes)]
+    change, values = steps.some_changes, steps.x[0, thinned(len(steps.data), 3000)]
 
     def still(step: np.ndarray) -> float:
         return float(np.mean(np.abs(step) < 0.1 * step.std()))
 
-    best, most = None, still(change[:, i]) + 0.1
-    for j in np.flatnonzero(steps.live & (change.std(0)[:-1] > 0.05)):
-        # With one partner, the least absolute error is at a weighted median.
-        ratios = change[:, i] / np.where(change[:, j] == 0, 1, change[:, j])
-        order = ratios.argsort()
-        mass = np.abs(change[order, j]).cumsum()
-        weights = np.zeros(change.shape[1])
-        weights[[i, j]] = 1, -ratios[order[np.searchsorted(mass, mass[-1] / 2)]]
-        rest = values @ weights
-        same_thing = j != i and np.cov(rest, values[:, i])[0, 1] > 0.7 * rest.std() > 0.35
-        if same_thing and (share := still(change @ weights)) > most:
-            best, most = weights, share
-    return (best is not None and fewer_levels(steps, steps.linear(best), old)) or old
+    trials, least = [], still(change[:, i]) + 0.1
+    for j in set(np.flatnonzero(steps.live & (change.std(0)[:-1] > 0.05))) - {i}:
+        for ratio in common_ratios(change[:, i], change[:, j]):
+            weights = np.zeros(change.shape[1])
+            weights[[i, j]] = 1, -ratio
+            rest = values @ weights
+            same_thing = np.mean(rest * values[:, i]) > 0.65 * rest.std() > 0.35
+            if same_thing and (share := still(change @ weights)) > least:
+                trials.append((-share, weights.tolist()))
+    for _, weights in sorted(trials)[:3]:
+        old = fewer_levels(steps, steps.linear(np.array(weights)), old) or old
+    return old

@@ -44,6 +44,18 @@ def centres_of(labels: np.ndarray, values: np.ndarray) -> Float[np.ndarray, " L"
     return np.bincount(labels.ravel(), values.ravel()) / np.maximum(counts, 1)
 
 
+def without_strays(labels: Labels, values: Pair) -> Labels:
+    """A rare cluster is a common one, misread in a rare scene, if it is within half a step of it."""
+    centres, sizes = centres_of(labels, values), np.bincount(labels.ravel())
+    jumps = np.abs(np.diff(centres[labels[:, labels[0] != labels[1]]], axis=0))
+    if negligible(jumps.size, labels.shape[1]):
+        return labels
+    distance = np.where(sizes > 20 * sizes[:, None], np.abs(centres - centres[:, None]), np.inf)
+    near = distance.min(1) < 0.48 * np.median(jumps)
+    kept = np.flatnonzero(~near)
+    return np.abs(centres[:, None] - centres[kept]).argmin(1)[labels]
+
+
 def without_leaks(labels: Labels, values: Pair, leading: Bool[np.ndarray, " N"]) -> Labels:
     """Join clusters that are one level, shifted a little by some other thing.
 
@@ -89,10 +101,8 @@ def find_levels(values: Pair, leading: Bool[np.ndarray, " N"]) -> Labels | None:
     for width in (1, 3, 9):
         cuts = valleys(counts, width)
         if 0 < len(cuts) < MOST_LEVELS:
-            labels = without_leaks(
-                np.searchsorted(cuts, range(BINS), "right")[bins], values, leading
-            )
-            if tight(labels, values):
+            labels = without_strays(np.searchsorted(cuts, range(BINS), "right")[bins], values)
+            if labels.any() and tight(labels := without_leaks(labels, values, leading), values):
                 return labels
     return None
 

@@ -18,6 +18,8 @@ def predicted(new: Candidate, known: Sequence[Candidate]) -> tuple[float, float]
 
     x = np.stack([variable.values for variable in known], -1)
     half = x.shape[1] // 2
+    if not half:
+        return 0, 0
     fit, test = thinned(half, ROWS), half + thinned(x.shape[1] - half, ROWS)
     tree = DecisionTreeRegressor(min_samples_leaf=1 if new.levels else 4, random_state=0)
     tree.fit(x[0, fit], new.values[0, fit])
@@ -60,14 +62,14 @@ def redundant(new: Candidate, known: Sequence[Candidate]) -> bool:
 def choose_discrete(steps: Steps) -> tuple[list[Candidate], list[int]]:
     """The discrete variables, and the live latents that have no levels."""
     found = {i: as_discrete(steps, steps.latent(i)) for i in np.flatnonzero(steps.varies).tolist()}
-    for i in np.flatnonzero(steps.live).tolist():
-        found[i] = without_partner(steps, i, found[i])
     free = [i for i, levels in found.items() if not levels and steps.live[i]]
     # A nearly dead latent counts only for what is fixed: the rest of it is faint echoes.
     clear = [c for i, c in found.items() if c and (steps.live[i] or c.static)]
+    turned = [without_partner(steps, i, found[i]) for i in np.flatnonzero(steps.live).tolist()]
+    clear += [c for c in turned if c and c not in clear]
     known: list[Candidate] = []
-    # A mixture moves whenever any of its parts does, so the parts come before it.
-    for new in sorted(joined(steps, clear), key=lambda c: c.moved.sum()):
+    # A mixture has more levels and more moves than its parts, so they come before it.
+    for new in sorted(joined(steps, clear), key=lambda c: c.moved.sum() * (c.levels or 0)):
         if not redundant(new, known):
             known.append(without_known(steps, new, known))
     for i in sorted(free, key=lambda i: steps.latent(i).step.var()):

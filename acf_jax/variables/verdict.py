@@ -99,11 +99,13 @@ def warnings(
             "nothing controllable was found: check that each action is paired with the step "
             "that it caused, or train for longer or on more data"
         )
-    found += [
-        f"action {names[a]} changes the frame but no variable: what it moves was lost, "
-        "so try another seed or more data"
-        for a in missed
-    ]
+    if missed:
+        listed = ", ".join(names[a] for a in missed)
+        subject = f"actions {listed} change" if len(missed) > 1 else f"action {listed} changes"
+        found.append(
+            f"{subject} the frame but no variable: something was lost, "
+            "so try another seed or more data"
+        )
     rings = sum(bool(v["period"]) and len(v["latents"]) > 1 for v in details)  # two latents each
     if len(details) + rings >= latents:
         found.append("every latent is in use, so some things may have none: raise --latent-dim")
