@@ -17,7 +17,6 @@ from acf_jax.variables.steps import (
 )
 
 PIECES, SECTORS, ROWS = 24, 24, 8000
-ON_CURVE = 0.88  # the share of a latent's variance that its place on the curve must explain
 
 
 def cells_of(steps: Steps, latents: Sequence[int]) -> Float[np.ndarray, "pieces K+1"]:
@@ -32,15 +31,21 @@ def cells_of(steps: Steps, latents: Sequence[int]) -> Float[np.ndarray, "pieces 
     return choice
 
 
-def companions(steps: Steps, lead: int, free: Sequence[int]) -> list[int]:
-    """The latents that lie on one curve with `lead`: functions of it, or it of them."""
+def companions(steps: Steps, lead: int, free: Sequence[int], share: float) -> list[int]:
+    """The latents that lie on one curve with `lead`: functions of it, or it of them.
+
+    A place on the curve must explain this `share` of a latent's variance.
+    """
     x = steps.x[0][thinned(len(steps.data), ROWS)]
     bins = int(np.clip(len(x) // 40, 2, PIECES))
-    group = [j for j in free if explained(quantile_bins(x[:, j], bins), x[:, lead]) > ON_CURVE]
-    group = sorted({lead, *group})
+
+    def follows(j: int, i: int) -> bool:
+        return explained(quantile_bins(x[:, i], bins), x[:, j]) > share
+
+    group = sorted(j for j in free if j == lead or follows(j, lead) or follows(lead, j))
     while True:
         cells = (x @ cells_of(steps, group).T).argmax(1)
-        more = [j for j in free if j not in group and explained(cells, x[:, j]) > ON_CURVE]
+        more = [j for j in free if j not in group and explained(cells, x[:, j]) > share]
         if not more:
             return group
         group = sorted(group + more)

@@ -6,7 +6,14 @@ import numpy as np
 
 from acf_jax.variables import curves
 from acf_jax.variables.discrete import as_discrete, joined
-from acf_jax.variables.leaks import latents_of, unmixed, without_known, without_partner
+from acf_jax.variables.leaks import (
+    by_jumps,
+    fixed_parts,
+    latents_of,
+    unmixed,
+    without_known,
+    without_partner,
+)
 from acf_jax.variables.steps import Candidate, Steps, short_way, thinned
 
 ROWS = 5000
@@ -74,9 +81,11 @@ def choose_discrete(steps: Steps) -> tuple[list[Candidate], list[int]]:
             known.append(without_known(steps, new, known))
     for i in sorted(free, key=lambda i: steps.latent(i).step.var()):
         line = unmixed(steps, i, latents_of(known))
-        if len(line.latents) > 1 and (new := as_discrete(steps, line)):
+        if new := (len(line.latents) > 1 and as_discrete(steps, line)) or by_jumps(steps, i):
             free.remove(i)
             known += [new] * (not redundant(new, known))
+    if free:
+        known += [part for part in fixed_parts(steps) if not redundant(part, known)]
     return joined(steps, known), free
 
 
@@ -85,12 +94,16 @@ def grown(steps: Steps, lead: int, free: list[int]) -> Candidate:
     for other in free:
         if other != lead and (angle := curves.ring(steps, lead, other)):
             return angle
-    alone, group = steps.latent(lead), curves.companions(steps, lead, free)
+    best, group = steps.latent(lead), curves.companions(steps, lead, free, 0.88)
     if len(group) > 1:
         whole = curves.curve(steps, group)
-        if steps.steering(whole.step) > steps.steering(alone.step) - 0.02:
-            return whole
-    return alone
+        best = whole if steps.steering(whole.step) > steps.steering(best.step) - 0.02 else best
+    # A latent that saturates predicts its companions badly. Actions can vouch for looser ones.
+    loose = curves.companions(steps, lead, free, 0.6) if steps.steering(best.step) > 0.05 else []
+    if len(loose) > len(group):
+        whole = curves.curve(steps, loose)
+        best = whole if steps.steering(whole.step) > steps.steering(best.step) + 0.05 else best
+    return best
 
 
 def promise(steps: Steps, line: Candidate) -> tuple[float, float]:

@@ -135,7 +135,9 @@ def test_a_policy_that_watches_a_wanderer_does_not_control_it(noop):
 
 
 def test_shuffled_actions_control_nothing_and_are_warned_of(shop):
-    data = dataclasses.replace(shop[0], actions=np.random.default_rng(0).permutation(shop[0].actions))
+    data = dataclasses.replace(
+        shop[0], actions=np.random.default_rng(0).permutation(shop[0].actions)
+    )
     details, values = find(data, untidy)
     assert details and not any(column(details, "controllable"))
     assert verdict.verdict(values, details, [], data) == 0
