@@ -32,9 +32,14 @@ def as_discrete(steps: Steps, line: Candidate) -> Candidate | None:
 def joint_levels(a: Candidate, b: Candidate) -> Labels:
     """The pairs of levels that occur, numbered. A rare pair joins the nearest common one."""
     codes = (a.values * MOST_LEVELS + b.values).astype(int)
-    counts = np.bincount(codes.ravel())
-    common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
-    common = np.sort(common[counts[common] >= min(least_count(codes.size), counts.max())])
+    counts = np.bincount(codes.ravel(), minlength=MOST_LEVELS**2)
+    table = counts.reshape(MOST_LEVELS, -1)
+    # A pair that is rare although both its levels are common is a misreading.
+    least = np.maximum(0.03 * np.minimum.outer(table.sum(1), table.sum(0)), least_count(codes.size))
+    likely = counts * (counts >= np.minimum(least.ravel(), counts.max()))
+    common = np.sort(
+        np.argsort(-likely, kind="stable")[: min(MOST_LEVELS, np.count_nonzero(likely))]
+    )
     return np.abs(np.arange(len(counts))[:, None] - common).argmin(1)[codes]
 
 

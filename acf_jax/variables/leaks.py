@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from acf_jax.variables.discrete import as_discrete
-from acf_jax.variables.steps import Candidate, Steps, fitted, thinned
+from acf_jax.variables.steps import Candidate, Steps, thinned
 
 
 def latents_of(variables: Iterable[Candidate]) -> list[int]:
@@ -78,44 +78,3 @@ def without_partner(steps: Steps, i: int, old: Candidate | None) -> Candidate | 
     for _, weights in sorted(trials)[:3]:
         old = fewer_levels(steps, steps.linear(np.array(weights)), old) or old
     return old
-
-
-def by_jumps(steps: Steps, i: int) -> Candidate | None:
-    """The levels of something that jumps in equal strides in latent i, which blurs them.
-
-    All the latents are fitted to the jumps. Of the readings that fit, the one that varies least
-    holds no offset from anything else, and rounding it to whole strides sharpens it.
-    """
-    step = steps.latent(i).step
-    long = np.abs(step) >= 0.5 * np.sqrt(np.sum(step**4) / (np.sum(step**2) + 1e-12))
-    strides = step / (np.median(np.abs(step[long])) + 1e-12)
-    jumps = np.round(strides)
-    if long.sum() < 20 or np.sum(np.abs(strides - jumps) > 0.35) > 0.5 * long.sum():
-        return None
-    x = steps.x * np.r_[steps.varies, True]
-    change, both = x[1] - x[0], x.reshape(-1, x.shape[2])
-    gram = change.T @ change + 0.2 * step.var() * x[0].T @ x[0] + 1e-6 * np.eye(x.shape[2])
-    weights = np.linalg.solve(gram, change.T @ jumps)
-    weights *= jumps @ jumps / (jumps @ change @ weights + 1e-12)
-    for _ in range(4):
-        phase = np.exp(2j * np.pi * (both @ weights)).mean()
-        if abs(phase) < 0.15:  # the values fall anywhere between whole strides
-            return None
-        weights = fitted(both, np.round(both @ weights - np.angle(phase) / (2 * np.pi)))
-    return as_discrete(steps, steps.linear(weights * (np.abs(weights) > 0.01 * np.abs(weights[i]))))
-
-
-def fixed_parts(steps: Steps) -> list[Candidate]:
-    """Levels in the directions in which the live latents all but never change."""
-    from scipy.linalg import eigh
-
-    x, live = steps.x[..., :-1][..., steps.live], np.flatnonzero(steps.live)
-    change, found = x[1] - x[0], []
-    paces, directions = eigh(
-        change.T @ change, x[0].T @ x[0] + 1e-3 * len(change) * np.eye(len(live))
-    )
-    for direction in directions.T[paces < 0.02]:
-        weights = np.zeros(steps.x.shape[2])
-        weights[live] = direction * (np.abs(direction) > 0.02 * np.abs(direction).max())
-        found.append(as_discrete(steps, steps.linear(weights)))
-    return [part for part in found if part and part.static]

@@ -6,14 +6,8 @@ import numpy as np
 
 from acf_jax.variables import curves
 from acf_jax.variables.discrete import as_discrete, joined
-from acf_jax.variables.leaks import (
-    by_jumps,
-    fixed_parts,
-    latents_of,
-    unmixed,
-    without_known,
-    without_partner,
-)
+from acf_jax.variables.lattice import by_actions, by_jumps
+from acf_jax.variables.leaks import latents_of, unmixed, without_known, without_partner
 from acf_jax.variables.steps import Candidate, Steps, short_way, thinned
 
 ROWS = 5000
@@ -74,6 +68,7 @@ def choose_discrete(steps: Steps) -> tuple[list[Candidate], list[int]]:
     clear = [c for i, c in found.items() if c and (steps.live[i] or c.static)]
     turned = [without_partner(steps, i, found[i]) for i in np.flatnonzero(steps.live).tolist()]
     clear += [c for c in turned if c and c not in clear]
+    clear += by_actions(steps, clear)
     known: list[Candidate] = []
     # A mixture has more levels and more moves than its parts, so they come before it.
     for new in sorted(joined(steps, clear), key=lambda c: c.moved.sum() * (c.levels or 0)):
@@ -81,11 +76,11 @@ def choose_discrete(steps: Steps) -> tuple[list[Candidate], list[int]]:
             known.append(without_known(steps, new, known))
     for i in sorted(free, key=lambda i: steps.latent(i).step.var()):
         line = unmixed(steps, i, latents_of(known))
-        if new := (len(line.latents) > 1 and as_discrete(steps, line)) or by_jumps(steps, i):
+        if new := (len(line.latents) > 1 and as_discrete(steps, line)) or by_jumps(
+            steps, line.step
+        ):
             free.remove(i)
             known += [new] * (not redundant(new, known))
-    if free:
-        known += [part for part in fixed_parts(steps) if not redundant(part, known)]
     return joined(steps, known), free
 
 

@@ -144,4 +144,6 @@ class Steps:
     def same_actions(self, a: Candidate, b: Candidate) -> bool:
         """Whether mostly the same actions are taken when one moves as when the other does."""
         counts = np.stack([a.moved, b.moved]) @ np.abs(self.actions)
-        return (counts / (counts.sum(1, keepdims=True) + 1e-12)).min(0).sum() > 0.7
+        shares = counts / (counts.sum(1, keepdims=True) + 1e-12)
+        private = (counts > 10) & (shares > 0.005) & (shares > 20 * shares[::-1])
+        return shares.min(0).sum() > 0.7 and not private.any()
