@@ -27,7 +27,7 @@ from benchmarks.curves import Curve, draw_curves
 ENV = "MiniGrid-Empty-Random-6x6-v0"
 ENCODER_TRANSITIONS = 2_000  # the variables' curve starts this late
 IMAGE_SIZE = 48
-STEPS, POINT, COPIES = 12_288, 1_024, 4  # in all; between points of a curve; of the environment
+STEPS, POINT, COPIES = 8_192, 1_024, 4  # in all; between points of a curve; of the environment
 PPO_SETTINGS: dict[str, Any] = {"n_steps": 64, "n_epochs": 4, "learning_rate": 1e-3, "gamma": 0.95}
 SETTINGS = {"env": ENV, "encoder": ENCODER_TRANSITIONS, "steps": STEPS, **PPO_SETTINGS}
 INPUTS = {"variables": "Variables", "pixels": "Pixels", "state": "True state"}
