@@ -47,7 +47,7 @@ def draw_actions(axes: Axes, variables: list[dict], names: list[str]) -> None:
         for a in variable["actions"]:
             marks["ov^"[[0, -1, 1].index(variable["directions"][a])]].append((a, i))
     for marker, points in marks.items():
-        axes.scatter(*np.reshape(points, (-1, 2)).T, 45, STEERED, marker, zorder=2)
+        axes.scatter(*np.reshape(points, (-1, 2)).T, s=45, c=STEERED, marker=marker, zorder=2)
     axes.vlines(range(len(names)), -0.5, len(variables) - 0.5, "0.92", linewidth=0.8, zorder=1)
     axes.set_xticks(range(len(names)), names, rotation=90, size=8)
     axes.set(xlim=(-0.7, len(names) - 0.3), title="Moved by")
@@ -72,7 +72,7 @@ def draw_parents(axes: Axes, variables: list[dict]) -> None:
     ]
     nodes += [(1, middle, "r", REWARD)] * any(v["reward_parent"] for v in variables)
     for x, y, label, colour in nodes:
-        axes.scatter(x, y, 330, colour, zorder=3)
+        axes.scatter(x, y, s=330, c=colour, zorder=3)
         axes.text(x, y, label, ha="center", va="center", color="w", size=8, zorder=4)
     axes.set(xlim=(-1.25, 1.25), xticks=[], title="Depends on")
 

@@ -71,12 +71,20 @@ def one_thing(steps: Steps, a: Candidate, b: Candidate) -> bool:
     return in_line and count < MOST_LEVELS
 
 
+def together(steps: Steps, a: Candidate, b: Candidate) -> Candidate:
+    labels = joint_levels(a, b)
+    for one in (a, b):  # no linear reading could stand in for one that needs powers
+        if one.readout.choice.shape[1] > steps.x.shape[2] and one.levels == labels.max() + 1:
+            return one
+    return classifier(steps, sorted({*a.latents, *b.latents}), labels)
+
+
 def joined(steps: Steps, candidates: list[Candidate]) -> list[Candidate]:
     """The candidates, with those that hold one thing made into one."""
     done: list[Candidate] = []
     for new in candidates:
         while old := next((old for old in done if one_thing(steps, old, new)), None):
             done.remove(old)
-            new = classifier(steps, sorted({*old.latents, *new.latents}), joint_levels(old, new))
+            new = together(steps, old, new)
         done.append(new)
     return done

@@ -5,6 +5,7 @@ does worse on held-out steps when it is fitted without it.
 """
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -30,9 +31,8 @@ class Prediction:
         rows = np.sort(np.concatenate([kind[thinned(len(kind), EACH)] for kind in kinds]))
         self.inputs, self.actions = inputs[:, rows], actions[rows]
         self.outcome = outcome[rows] / (outcome[rows].std(0) + 1e-12)
-        self.test = (
-            np.arange(len(rows)) * 12 // len(rows) % 3 == 1
-        )  # stretches: neighbours are alike
+        # Neighbouring steps are alike, so whole stretches are held out.
+        self.test = np.arange(len(rows)) * 12 // len(rows) % 3 == 1
         # A full tree finds exact rules, such as "both are in one cell". A pruned one bears noise.
         settings = {"min_samples_leaf": 2}, {"min_samples_leaf": 15, "min_impurity_decrease": 5e-4}
         everything = range(len(inputs))
@@ -45,13 +45,13 @@ class Prediction:
         columns = [self.inputs[i, rows][order if i == mixed else slice(None)] for i in used]
         return np.hstack([self.actions[rows], *columns])
 
-    def fit(self, used: Iterable[int], setting: dict):  # noqa: ANN201
+    def fit(self, used: Iterable[int], setting: dict[str, Any]) -> Any:
         from sklearn.tree import DecisionTreeRegressor
 
         tree = DecisionTreeRegressor(random_state=0, **setting)
         return tree.fit(self.table(used, ~self.test), self.outcome[~self.test])
 
-    def errors(self, tree, used: Iterable[int], mixed: int | None = None) -> np.ndarray:  # noqa: ANN001
+    def errors(self, tree: Any, used: Iterable[int], mixed: int | None = None) -> np.ndarray:
         guess = tree.predict(self.table(used, self.test, mixed)).reshape(self.test.sum(), -1)
         return ((guess - self.outcome[self.test]) ** 2).mean(1)
 

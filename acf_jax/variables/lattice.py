@@ -6,7 +6,43 @@ import numpy as np
 from jaxtyping import Float
 
 from acf_jax.variables.discrete import as_discrete
-from acf_jax.variables.steps import Candidate, Steps, fitted
+from acf_jax.variables.levels import centres_of, find_levels, natural_order
+from acf_jax.variables.readout import Readout, with_powers
+from acf_jax.variables.steps import Candidate, Steps, fitted, thinned
+
+ROWS = 6000
+
+
+def rounded(steps: Steps, x: Float[np.ndarray, "N C"], value: np.ndarray) -> np.ndarray | None:
+    """Weights on x that give whole numbers, by rounding `value` and refitting it in turn."""
+    weights = np.zeros(x.shape[1])
+    for _ in range(4):
+        phase = np.exp(2j * np.pi * value).mean()
+        if abs(phase) < 0.15:  # the values fall anywhere between whole strides
+            return None
+        whole = np.round(value - np.angle(phase) / (2 * np.pi))
+        heights, counts = np.unique(whole, return_counts=True)
+        whole = whole.clip(*heights[counts > 0.1 * np.median(counts)][[0, -1]])  # overshot ends
+        # Only the latents that shift it by a noticeable part of a stride stay in.
+        parts = (fitted(x, whole) * x).reshape(len(x), -1, steps.x.shape[2]).sum(1)
+        kept = np.resize(np.r_[parts[:, :-1].std(0) > 0.03, True], x.shape[1])
+        weights = fitted(x * kept, whole) * kept
+        value = x @ weights
+    return weights
+
+
+def bent(steps: Steps, value: Float[np.ndarray, " N"]) -> Candidate | None:
+    """The levels of a value that is near whole numbers, read from powers of the latents too."""
+    x = with_powers(steps.x * np.r_[steps.live, True])
+    rows = thinned(len(value), ROWS)
+    weights = rounded(steps, x[0, rows], value[rows])
+    if weights is None or (labels := find_levels(x @ weights, np.ones(len(value), bool))) is None:
+        return None
+    centres, (ordered, cyclic, _) = centres_of(labels, x @ weights), natural_order(labels)
+    choice, heights = np.outer(centres, weights), np.zeros((len(centres), len(weights)))
+    choice[:, -1] -= centres**2 / 2
+    heights[:, -1] = centres_of(labels, ordered)
+    return steps.candidate(Readout(choice, heights), len(centres), len(centres) if cyclic else None)
 
 
 def by_jumps(steps: Steps, step: Float[np.ndarray, " N"]) -> Candidate | None:
@@ -25,14 +61,11 @@ def by_jumps(steps: Steps, step: Float[np.ndarray, " N"]) -> Candidate | None:
     gram = change.T @ change + 0.1 * step.var() * now.T @ now + 1e-6 * np.eye(x.shape[2])
     weights = np.linalg.solve(gram, change.T @ jumps)
     weights *= jumps @ jumps / (jumps @ change @ weights + 1e-12)
-    for _ in range(4):
-        phase = np.exp(2j * np.pi * (now @ weights)).mean()
-        if abs(phase) < 0.15:  # the values fall anywhere between whole strides
-            return None
-        weights = fitted(now, np.round(now @ weights - np.angle(phase) / (2 * np.pi)))
-    return as_discrete(
-        steps, steps.linear(weights * (np.abs(weights) > 0.02 * np.abs(weights[:-1]).max()))
-    )
+    some = now[thinned(len(now), ROWS)]
+    line = rounded(steps, some, some @ weights)
+    if line is None:
+        return None
+    return as_discrete(steps, steps.linear(line)) or bent(steps, now @ line)
 
 
 def stillest(steps: Steps, push: Float[np.ndarray, " K+1"]) -> Candidate:

@@ -45,13 +45,13 @@ def centres_of(labels: np.ndarray, values: np.ndarray) -> Float[np.ndarray, " L"
 
 
 def without_strays(labels: Labels, values: Pair) -> Labels:
-    """A rare cluster is a common one, misread in a rare scene, if it is within half a step of it."""
+    """A rare cluster is a common one, misread in a rare scene, if it is well within a step of it."""
     centres, sizes = centres_of(labels, values), np.bincount(labels.ravel())
     jumps = np.abs(np.diff(centres[labels[:, labels[0] != labels[1]]], axis=0))
     if negligible(jumps.size, labels.shape[1]):
         return labels
     distance = np.where(sizes > 20 * sizes[:, None], np.abs(centres - centres[:, None]), np.inf)
-    near = distance.min(1) < 0.48 * np.median(jumps)
+    near = distance.min(1) < 0.65 * np.median(jumps)
     kept = np.flatnonzero(~near)
     return np.abs(centres[:, None] - centres[kept]).argmin(1)[labels]
 

@@ -7,19 +7,26 @@ import numpy as np
 from jaxtyping import Float
 
 
+def with_powers(x: Float[Any, "... C"]) -> Float[Any, "... 3*C"]:
+    """With squares and cubes, which undo the bend that a tanh puts in a mixture of things."""
+    return x.__array_namespace__().concat([x, x * x, x * x * x], axis=-1)
+
+
 @dataclass(frozen=True)
 class Readout:
     """A piecewise linear function of the standardised latents, with a 1 appended to them.
 
     The piece whose row of `choice` scores highest applies, and its row of `value` gives the
-    result. A discrete variable's pieces are flat, at the heights 0, 1, 2, …
+    result. A discrete variable's pieces are flat, at the heights 0, 1, 2, … Rows that are three
+    times as long take `with_powers` of the latents.
     """
 
-    choice: Float[np.ndarray, "pieces K+1"]
-    value: Float[np.ndarray, "pieces K+1"]
+    choice: Float[np.ndarray, "pieces columns"]
+    value: Float[np.ndarray, "pieces columns"]
 
     def __call__(self, x: Float[Any, "... K+1"]) -> Float[Any, "..."]:
         xp = x.__array_namespace__()  # NumPy, or JAX under jit
+        x = x if x.shape[-1] == self.choice.shape[1] else with_powers(x)
         return (xp.asarray(self.value)[(x @ self.choice.T).argmax(-1)] * x).sum(-1)
 
 

@@ -45,7 +45,12 @@ def shadows(new: Candidate, known: Sequence[Candidate]) -> bool:
 
 
 def partly_copies(new: Candidate, old: Candidate) -> bool:
-    together = abs(new.step @ old.step) > 0.3 * np.linalg.norm(new.step) * np.linalg.norm(old.step)
+    """Whether `old` explains half of `new`, and they move together, be it folded or straight."""
+
+    def alike(a: np.ndarray, b: np.ndarray) -> bool:
+        return abs(np.mean(a * b) - a.mean() * b.mean()) > 0.25 * a.std() * b.std()
+
+    together = alike(new.step, old.step) or alike(np.abs(new.step), np.abs(old.step))
     return together and old.explains(new) > 0.5
 
 

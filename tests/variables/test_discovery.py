@@ -236,3 +236,15 @@ def test_a_sample_keeps_stretches_of_steps_from_all_of_the_data(shop):
     few = sample(shop[0], 1000)
     assert len(np.unique(few.source)) == 1000 and few.source[-1] == shop[0].source[-1]
     assert np.mean(few.ahead() > 1) > 0.85
+
+
+def test_things_that_a_tanh_mixes_in_threes_are_told_apart_by_their_actions():
+    def step(rng, s, a):
+        return np.clip(s + np.r_[np.zeros((1, 3)), np.eye(3), -np.eye(3)][a], 0, 6)
+
+    data = rollout(lambda rng, n: rng.integers(7, size=(n, 3)), step, uniform(7), 7)
+    mixing = np.array([(1, 0.6, -0.4), (-0.7, 1, 0.3), (0.3, -0.5, 1)]) / 4
+    details, values = find(data, lambda *s: list(np.tanh(mixing @ (np.array(s) - 3))))
+    assert column(details, "levels") == [7] * 3
+    assert column(details, "actions") == [[1, 4], [2, 5], [3, 6]]
+    assert np.mean(np.abs(values[0] - 3) == np.abs(data.frames[data.source] - 3)) > 0.99
