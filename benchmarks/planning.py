@@ -7,6 +7,7 @@ import hashlib
 import json
 import sys
 from dataclasses import dataclass, replace
+from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -159,8 +160,8 @@ def chosen(args: Args) -> list[Trial]:
 
 
 def run(trials: list[Trial], workers: int | None = None, rerun: bool = False) -> None:
-    for row in dict.fromkeys(trial.row for trial in trials):
-        todo = [t for t in trials if t.row == row and (rerun or not t.is_current())]
+    for row, group in groupby(trials, attrgetter("row")):
+        todo = [trial for trial in group if rerun or not trial.is_current()]
         if row in TRAINED:
             cells.run([trial.cell for trial in todo], workers)
             # A clone has the cells' results, but not their run folders.

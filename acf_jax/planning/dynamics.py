@@ -9,7 +9,7 @@ from acf_jax.planning.grid import Grid, Rows
 
 RISK = 4.0  # steps that a plan would rather take than lose one nat of its probability
 NUDGE = 0.25  # cells by which a continuous variable may be misread
-GUESS = 2.5  # nats of surprise for a pair of levels that a set's data never showed
+GUESS = 6.0  # nats of surprise for a pair of levels that a set's data never showed
 NODE = np.dtype(
     [(name, np.int32) for name in ("variable", "first", "second", "yes", "no", "set")]
     + [(name, np.float32) for name in ("gain", "low", "high", "change", "surprise")]
