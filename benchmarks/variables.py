@@ -56,7 +56,7 @@ def ours(world: str) -> list[Metrics]:
 
 
 def held_factors(run: Metrics) -> list[str | None]:
-    """The factor that each variable holds most of. DoorKey's layout is none, as it is not scored."""
+    """The factor that each variable holds most of. DoorKey's layout is not scored, so is none."""
     scores = run["variable_scores"] or {"r2": []}
     return [run["factor_names"][np.argmax(r2)] if max(r2) > HOLDS else None for r2 in scores["r2"]]
 

@@ -33,7 +33,7 @@ def find_variables(folder: Path, encoder: SavedEncoder, train: Transitions) -> D
 def judge(
     found: Discovery, values: Float[np.ndarray, "2 N V"], train: Transitions, held_out: Transitions
 ) -> dict[str, Any]:
-    """What metrics.json says without true factors. `values` are theirs on the held-out transitions."""
+    """What metrics.json says without true factors. `values` are of the held-out steps."""
     missed = verdict.missed_actions(found.details, train)
     count = len(found.variables.mean)
     return {

@@ -36,7 +36,7 @@ def bent(steps: Steps, value: Float[np.ndarray, " N"]) -> Candidate | None:
     x = with_powers(steps.x * np.r_[steps.live, True])
     rows = thinned(len(value), ROWS)
     weights = rounded(steps, x[0, rows], value[rows])
-    if weights is None or (labels := find_levels(x @ weights, np.ones(len(value), bool))) is None:
+    if weights is None or (labels := find_levels(x @ weights, np.zeros(len(value), bool))) is None:
         return None
     centres, (ordered, cyclic, _) = centres_of(labels, x @ weights), natural_order(labels)
     choice, heights = np.outer(centres, weights), np.zeros((len(centres), len(weights)))

@@ -45,7 +45,7 @@ def centres_of(labels: np.ndarray, values: np.ndarray) -> Float[np.ndarray, " L"
 
 
 def without_strays(labels: Labels, values: Pair) -> Labels:
-    """A rare cluster is a common one, misread in a rare scene, if it is well within a step of it."""
+    """A rare cluster well within a step of a common one is that one, misread in a rare scene."""
     centres, sizes = centres_of(labels, values), np.bincount(labels.ravel())
     jumps = np.abs(np.diff(centres[labels[:, labels[0] != labels[1]]], axis=0))
     if negligible(jumps.size, labels.shape[1]):
