@@ -200,7 +200,7 @@ def frames(repeats: int) -> Results:
             "jax": (lambda: envs.collect("doorkey", 20_000), 25_000),
             "minigrid": plain_loop(minigrid, 1000),
             "atari": (lambda: sources.draw(SEAQUEST, (20_000, 0)), 20_000),  # start-up included
-            "atari_plain": plain_loop(gym.make(SEAQUEST), 2000),
+            "atari_plain": plain_loop(gym.make(SEAQUEST), 2000),  # `gymnasium.make`, prepared
         },
         repeats,
     )

@@ -10,7 +10,7 @@ from conftest import ROOT, python
 import acf
 import common
 
-METHODS = ("acf", "acf_sparse", "gcl", "dms", "msa")
+METHODS = ("acf", "acf_sparse", "gcl", "dms", "msa", "acstate")
 
 
 def code_blocks(page, language):

@@ -11,7 +11,6 @@ import jax
 
 from acf_jax import commands
 from acf_jax.data.dataset import Transitions
-from acf_jax.errors import require
 from acf_jax.report.conclusion import compare_seeds
 from acf_jax.store import runs
 from acf_jax.training import devices
@@ -47,12 +46,7 @@ def start(
 
     @functools.lru_cache(1)  # a file is read once for all seeds
     def load(number: int) -> tuple[Transitions, Transitions, str]:
-        train, held_out = sources.load(values | {"seed": number}, needs_noop)
-        require(
-            survey or not train.continuous,
-            "these actions are continuous, and this method needs discrete actions: "
-            "use acf_sparse.py, or bin them first",
-        )
+        train, held_out = sources.load(values | {"seed": number}, needs_noop, bool(survey))
         return train, held_out.compact(), train.digest()
 
     def open_one(number: int, locks: ExitStack) -> Seed:

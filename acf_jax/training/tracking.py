@@ -50,9 +50,9 @@ class Tracker(NamedTuple):
     radius: float  # how far the player's pixels lie from its centre, at most
     usual: float = 0.0  # the median weight of its pixels
 
-    def cell(self, pixels: Foreground) -> Int[np.ndarray, " P"]:
+    def cell(self, pixels: Foreground, side: int = CELLS) -> Int[np.ndarray, " P"]:
         height, width, _ = self.background.shape
-        return pixels.row * CELLS // height * CELLS + pixels.column * CELLS // width
+        return pixels.row * side // height * side + pixels.column * side // width
 
     def near(self, pixels: Foreground, track: Track) -> Bool[np.ndarray, " P"]:
         return distances(pixels, track) < self.radius
@@ -61,6 +61,11 @@ class Tracker(NamedTuple):
         """The weight and centre of the trusted pixels, less those far from the rest."""
         weights = self.colours[pixels.colour] * self.cells[self.cell(pixels)]
         rough = centres(pixels, weights=weights**2)[1][:, 0]
+        # The centre of two far blobs lies near neither. Then take the heaviest of 4 × 4 regions.
+        lost = centres(pixels, weights=weights * self.near(pixels, rough))[0][:, 0] == 0
+        mass, regions = centres(pixels, self.cell(pixels, 4), 16, weights**2)
+        lost &= mass.max(1) > np.median(mass.max(1)) / 2  # unless the player is simply absent
+        rough[lost] = regions[lost, mass[lost].argmax(1)]
         mass, track = centres(pixels, weights=weights * self.near(pixels, rough))
         return mass[:, 0], track[:, 0]
 

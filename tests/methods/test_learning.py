@@ -11,10 +11,15 @@ import pytest
 from conftest import SMALL, clean_arrays, saved
 
 import acf
+import acf_sparse
+import acstate
 import dms
+import envs
 import gcl
 import msa
 from acf_jax.scoring.scores import match
+from acf_jax.store.logs import read_losses
+from benchmarks import tuning_worlds
 
 
 def metrics(folder):
@@ -152,3 +157,24 @@ def test_msa_inverse_model_beats_chance():
         )
     )
     assert metrics("run")["held_out_losses"]["accuracy"] > 0.6  # chance is 0.2
+
+
+def test_sparse_acf_finds_factors_under_inertia_and_continuous_actions():
+    data = tuning_worlds.collect(20_000, 0, inertia=True, continuous=True)
+    envs.export(data, Path("data.npz"))
+    flags = {"steps": 1000, "latent_dim": 4, "figures": False}
+    acf_sparse.main(acf_sparse.Args(data="data.npz", out=Path("run"), **flags))
+    assert min(metrics("run")["diagonal"]) > 0.9 and metrics("run")["max_off_diagonal"] < 0.1
+
+
+def test_acstate_names_an_action_that_shows_only_later():
+    actions = np.random.default_rng(0).integers(2, size=4000)
+    shown = np.r_[0, 0, actions[:-1]]  # a frame shows the action of two steps before
+    file = saved({"observations": shown[:, None] * 1.0, "actions": actions, "dones": 0 * actions})
+
+    def accuracy(horizon):
+        flags = SMALL | {"steps": 200, "out": Path(f"run{horizon}")}
+        acstate.main(acstate.Args(data=file, horizon=horizon, **flags))
+        return read_losses(flags["out"])["accuracy"][-5:].mean()
+
+    assert accuracy(1) < 0.6 and accuracy(2) > 0.68  # right for one gap of two: 0.75

@@ -218,6 +218,7 @@ def test_a_damaged_checkpoint_names_the_file_and_the_cause():
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
+        ({"data": "continuous.npz", "noop": None}, "continuous.*acf_sparse.py"),
         ({"noop": 5}, "out of range"),
         ({"data": "gap.npz"}, "never occurs"),
         ({"data": "missing.npz"}, "no such file"),
@@ -233,6 +234,7 @@ def test_a_damaged_checkpoint_names_the_file_and_the_cause():
 )
 def test_a_mistake_leaves_no_run_folder(changes, cause):
     saved(ARRAYS | {"actions": np.where(ARRAYS["actions"] == 2, 0, ARRAYS["actions"])}, "gap.npz")
+    saved(ARRAYS | {"actions": np.random.default_rng(0).normal(size=(240, 2))}, "continuous.npz")
     with pytest.raises(InputError, match=cause):
         train(**changes)
     assert not Path("runs").exists()
