@@ -61,20 +61,20 @@ class Args:
     """decoupled weight decay of dense layers"""
     learning_rate: float = 1e-2
     """Adam's peak step size, between a warm-up and a cosine decay"""
-    latent_noise: float = 0.1
+    latent_noise: float = 0.05
     """standard deviation of the noise added to latents in training"""
     inverse_weight: float = 30.0
     """weight of the inverse loss"""
     ratio_weight: float = 1.0
     """weight of the ratio loss"""
-    smoothness_weight: float = 1.0
+    smoothness_weight: float = 10.0
     """weight of the smoothness loss"""
-    threshold: float = 1.0
+    threshold: float = 0.1
     """d₀, the size of a latent step that the smoothness loss leaves alone"""
     encoder: common.EncoderName = "patches"
     """the network from observations to latents"""
     gym: OmitArgPrefixes[common.GymOptions] = common.GymOptions()
-    distance: Literal["length", "rms"] = "length"
+    distance: Literal["length", "rms"] = "rms"
     """a latent step's size: its length, or that over √K, as in the authors' code"""
 
 

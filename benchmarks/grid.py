@@ -4,6 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+from acf_jax.store.released import MSA_1
 from benchmarks import real_worlds
 from benchmarks.cells import RESULTS, TRUE_FACTORS, Cell, Row
 from envs import ENV_NAMES
@@ -41,7 +42,7 @@ SEEDS = (0, 1, 2, 3, 4)
 
 TABLE = Grid((SPARSE, ACF, GCL, DMS, MSA, ACSTATE, UNTRAINED, TRUE), ENV_NAMES, SEEDS)
 LONGER = Grid((ACF_LONG,), ("taxi", "doorkey"), SEEDS)
-MSA_EQUAL = Row("msa-equal-weights", "MSA, `--inverse-weight 1`", "msa", {"inverse_weight": 1.0})
+MSA_EQUAL = Row("msa-equal-weights", "MSA, search row 5", "msa", MSA_1 | {"inverse_weight": 1.0})
 MSA_WEIGHTS = Grid((MSA, MSA_EQUAL), ENV_NAMES, SEEDS)
 HELD_OUT = Grid((SPARSE, ACF, UNTRAINED), ("crane",), SEEDS)
 # Only Sparse ACF's file takes continuous actions, so it supplies the untrained encoder here.

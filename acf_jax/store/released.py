@@ -12,10 +12,11 @@ SHIPPED = {
     "acf_sparse": "df50130120f918a0",
     "gcl": "698202c602a45ad4",
     "dms": "beaf85a3fcc6698c",
-    "msa": "6b8da97c947d96b6",
+    "msa": "32a2ff2a0ca0625b",
 }
 FORMAT_1 = {"encoder": "patches"}
 DMS_1 = {"prior_variance": "predicted", "masks": "hard", "decoder_log_variance": 0.0}
+MSA_1 = {"latent_noise": 0.1, "smoothness_weight": 1.0, "threshold": 1.0, "distance": "length"}
 # For each earlier file: its method, and the settings with which today's file behaves as it did.
 EARLIER: dict[str, tuple[str, dict[str, Any]]] = {
     "b4ec64decd0a3f7d": ("acf", FORMAT_1),
@@ -25,7 +26,7 @@ EARLIER: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "54f8da9fd2681ea7": ("gcl", FORMAT_1),
     "3a86f75fd00337a4": ("dms", FORMAT_1 | DMS_1),
-    "c5b74d65e98d463b": ("msa", FORMAT_1 | {"distance": "length"}),
+    "c5b74d65e98d463b": ("msa", FORMAT_1 | MSA_1),
 }
 
 
