@@ -89,10 +89,10 @@ class Setting:
         return float(ours[0]), theirs.item(), counter.get_total_flops()
 
     def in_jax(self, steps: int, ynnpack: bool = False) -> Contender:
-        inputs = jax.device_put((devices.stack([self.state]), batches.stack([self.data])))
+        state, data = jax.device_put((devices.stack([self.state]), batches.stack([self.data])))
         # The outer jit's options hold.
         chunk = jax.jit(acf.train_chunk, static_argnums=(2, 3)) if ynnpack else acf.train_chunk
-        return lambda: jax.block_until_ready(chunk(*inputs, self.args, steps)), steps
+        return lambda: jax.block_until_ready(chunk(state, data, self.args, steps)), steps
 
     def in_torch(self, steps: int, compiled: bool, literal: bool = False) -> Contender:
         from benchmarks import torch_acf
@@ -114,9 +114,8 @@ def convolutions(scanned: bool) -> Contender:
     images, form = jnp.ones((64, 32, 32, 8)), ("NHWC", "HWIO", "NHWC")
 
     def size(kernel: Any) -> Any:
-        return (
-            jax.lax.conv_general_dilated(images, kernel, (2, 2), "SAME", None, None, form) ** 2
-        ).sum()
+        maps = jax.lax.conv_general_dilated(images, kernel, (2, 2), "SAME", None, None, form)
+        return (maps**2).sum()
 
     step = jax.jit(lambda kernel: kernel - 1e-9 * jax.grad(size)(kernel))
     loop = jax.jit(lambda kernel: jax.lax.scan(lambda k, _: (step(k), None), kernel, length=2)[0])

@@ -116,7 +116,7 @@ class Convolutional(nn.Module):
 class Same(nn.Module):
     def __init__(self, model: Any, data: Data) -> None:
         super().__init__()
-        kind = Convolutional if isinstance(model.encoder, cnn.CNN) else Encoder
+        kind: Any = {cnn.CNN: Convolutional, JaxEncoder: Encoder}[type(model.encoder)]
         self.encoder, self.policy = kind(model.encoder, data), mlp(model.policy)
         self.energy: nn.Module = mlp(model.energy)
         self.num_actions, self.noop = data.num_actions, int(data.noop or 0)

@@ -23,7 +23,7 @@ def collect(transitions: int, seed: int, *, inertia: bool, continuous: bool) -> 
     rng, episodes = np.random.default_rng(seed), transitions // STEPS
     shape = episodes, STEPS
     actions = rng.uniform(-1, 1, (*shape, 3)) if continuous else rng.integers(7, size=shape)
-    pushes = actions if continuous else PUSHES[actions]
+    pushes = actions if continuous else PUSHES[actions.astype(int)]
     states, velocity = [rng.random((episodes, 3))], np.zeros((episodes, 3))
     for push in pushes.swapaxes(0, 1):
         moved = states[-1] + (velocity if inertia else 0.1 * push)

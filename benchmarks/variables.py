@@ -12,6 +12,7 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import numpy as np
+from scipy.stats import rankdata
 
 from acf_jax.commands import command
 from acf_jax.report.headline import mean_and_std
@@ -147,9 +148,11 @@ def elsewhere() -> render.Table:
     return [["", "seeds"], *games, [label, control]]
 
 
-def ranking() -> render.Table:
-    from scipy.stats import spearmanr
+def rank_correlation(a: Sequence[float], b: Sequence[float]) -> float:
+    return float(np.corrcoef(rankdata(a), rankdata(b))[0, 1])
 
+
+def ranking() -> render.Table:
     table = [["the verdict's rank correlation with the mean diagonal", "runs", "of latents"]]
     table[0].append("of variables")
     for grid in (TABLE, HELD_OUT):
@@ -161,7 +164,7 @@ def ranking() -> render.Table:
                 [(run["variable_scores"] or {"mean_diagonal": 0})["mean_diagonal"] for run in done],
             )
             ranks = [
-                f"{np.ravel(spearmanr(verdicts, d))[0]:.2f}" if len(set(verdicts)) > 1 else "–"
+                f"{rank_correlation(verdicts, d):.2f}" if len(set(verdicts)) > 1 else "–"
                 for d in diagonals
             ]
             table.append([render.TITLES[world], str(len(done)), *ranks])

@@ -47,7 +47,8 @@ def draw_actions(axes: Axes, variables: list[dict], names: list[str]) -> None:
         for a in variable["actions"]:
             marks["ov^"[[0, -1, 1].index(variable["directions"][a])]].append((a, i))
     for marker, points in marks.items():
-        axes.scatter(*np.reshape(points, (-1, 2)).T, s=45, c=STEERED, marker=marker, zorder=2)
+        x, y = np.reshape(points, (-1, 2)).T
+        axes.scatter(x, y, s=45, c=STEERED, marker=marker, zorder=2)
     axes.vlines(range(len(names)), -0.5, len(variables) - 0.5, "0.92", linewidth=0.8, zorder=1)
     axes.set_xticks(range(len(names)), names, rotation=90, size=8)
     axes.set(xlim=(-0.7, len(names) - 0.3), title="Moved by")

@@ -25,7 +25,7 @@ def control(variable: dict[str, Any]) -> str:
 
 
 def movers(variable: dict[str, Any], action_names: Sequence[str]) -> str:
-    names = [action_names[a] for a in variable["actions"]]
+    names = [action_names[int(a)] for a in variable["actions"]]
     more = f" and {len(names) - MOST_NAMED + 1} more" * (len(names) > MOST_NAMED)
     return ", ".join(names[: MOST_NAMED - bool(more)]) + more or "–"
 

@@ -124,8 +124,8 @@ def prepare(transitions: Transitions, indexed: bool = True) -> Data:
     rewards = transitions.rewards
     if rewards is not None:
         rewards = ((rewards - rewards.mean()) / (rewards.std() or 1)).astype(np.float32)
-    count, ahead = len(transitions.action_names), transitions.ahead().astype(np.int32)
-    data = Data(*arrays, num_actions=count, noop=transitions.noop, rewards=rewards, ahead=ahead)
+    more: dict[str, Any] = {"rewards": rewards, "ahead": transitions.ahead().astype(np.int32)}
+    data = Data(*arrays, num_actions=len(transitions.action_names), noop=transitions.noop, **more)
     return with_index(data) if indexed else data
 
 

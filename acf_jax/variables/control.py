@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
 from acf_jax.variables.steps import (
     Candidate,
@@ -76,7 +76,7 @@ def effects(
 ) -> Effects:
     rows = np.flatnonzero(steps.data.ahead() >= horizon)
     taken, known, continuous = steps.actions[rows], known[rows], steps.data.continuous
-    seen: Bool[np.ndarray, " A"] = taken.any(0)
+    seen = np.count_nonzero(taken, axis=0) > 0
     spare = len(rows) - known.shape[1] - 2 * len(seen)  # degrees of freedom, at the least
     if spare < 10 or not seen.any():
         return Effects(*np.zeros((3, len(variables), len(seen))))

@@ -25,7 +25,7 @@ def cells_of(steps: Steps, latents: Sequence[int]) -> Float[np.ndarray, "pieces 
 
     x = np.unique(steps.x[0][thinned(len(steps.data), 2000)][:, latents].round(4), axis=0)
     count = int(np.clip(len(x) // 40, 1, PIECES))
-    centres = KMeans(count, n_init=1, max_iter=15, random_state=0).fit(x).cluster_centers_
+    centres = KMeans(count, max_iter=15, random_state=0).fit(x).cluster_centers_
     choice = np.zeros((count, steps.x.shape[2]))
     choice[:, latents], choice[:, -1] = centres, -(centres**2).sum(1) / 2
     return choice
@@ -121,7 +121,7 @@ def ring(steps: Steps, i: int, j: int) -> Candidate | None:
     facing = np.exp(1j * (middles - np.pi))
     choice, value = np.zeros((2, SECTORS, steps.x.shape[2]))
     for table, direction in ((choice, facing), (value, 1j * facing / usual)):
-        table[:, [i, j]] = np.c_[direction.real, direction.imag] / reach
+        table[:, [i, j]] = np.c_[np.real(direction), np.imag(direction)] / reach
         table[:, -1] = -table[:, [i, j]] @ middle
     value[:, -1] += np.roll(middles, counts.argmin())
     return steps.candidate(Readout(choice, value), period=2 * np.pi)

@@ -53,7 +53,7 @@ def discover(latents: Float[np.ndarray, "2 N K"], data: Transitions) -> Discover
         )
         more = {
             "period": variable.period,
-            "static": bool(variable.static),
+            "static": variable.static,
             "delay": control.delay,
             "directions": control.directions,
             "reward_parent": i in (rewarded or []),

@@ -44,7 +44,8 @@ def without_known(steps: Steps, new: Candidate, known: Sequence[Candidate]) -> C
 
 def common_ratios(change: np.ndarray, partner: np.ndarray) -> list[float]:
     """The ratios, of at most about 1, in which two latents most often change together."""
-    ratios = (change / np.where(np.abs(partner) > 0.3 * partner.std(), partner, np.nan)).ravel()
+    moved = np.abs(partner) > 0.3 * partner.std()
+    ratios: np.ndarray = change[moved] / partner[moved]
     ratios = np.sort(ratios[np.abs(ratios) < 1.2])
     found = []
     while len(ratios) > 10 and len(found) < 2:

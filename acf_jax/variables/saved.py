@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
+from jax.core import Tracer
 from jaxtyping import Float
 
 from acf_jax.errors import reading, require
@@ -56,7 +56,7 @@ def read_variables(folder: Path) -> Variables:
 
 def observe(encode: Callable, variables: Variables, observations: Any) -> Float[Any, "... V"]:
     latents = encode(observations)
-    return variables(latents if isinstance(latents, jax.core.Tracer) else np.asarray(latents))
+    return variables(latents if isinstance(latents, Tracer) else np.asarray(latents))
 
 
 def load_variables(run: Path | str) -> Callable[[Any], Float[Any, "... V"]]:

@@ -25,12 +25,10 @@ def predicted(new: Candidate, known: Sequence[Candidate]) -> tuple[float, float]
     tree = DecisionTreeRegressor(min_samples_leaf=1 if new.levels else 4, random_state=0)
     tree.fit(x[0, fit], new.values[0, fit])
     before, after, y = tree.predict(x[0, test]), tree.predict(x[1, test]), new.values[0, test]
-    step = new.step[test]
+    step_error = short_way(after - before, new.period) - new.step[test]
     return (
-        1 - np.mean((before - y) ** 2) / (new.values.var() + 1e-12),
-        1
-        - np.mean((short_way(after - before, new.period) - step) ** 2)
-        / (np.mean(new.step**2) + 1e-12),
+        float(1 - np.mean((before - y) ** 2) / (new.values.var() + 1e-12)),
+        float(1 - np.mean(step_error**2) / (np.mean(new.step**2) + 1e-12)),
     )
 
 
@@ -41,7 +39,7 @@ def shadows(new: Candidate, known: Sequence[Candidate]) -> bool:
     apart = ~np.any(causes, axis=0)
     if not causes or apart.mean() < 0.05:  # things that always move show nothing by it
         return False
-    return np.mean(new.step[apart] ** 2) < 0.1 * np.mean(new.step[~apart] ** 2)
+    return bool(np.mean(new.step[apart] ** 2) < 0.1 * np.mean(new.step[~apart] ** 2))
 
 
 def partly_copies(new: Candidate, old: Candidate) -> bool:

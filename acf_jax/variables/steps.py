@@ -91,7 +91,7 @@ class Candidate:
 
     @property
     def static(self) -> bool:
-        return negligible(self.moved.sum(), len(self.moved))
+        return bool(negligible(self.moved.sum(), len(self.moved)))
 
 
 def negligible(count: np.ndarray | int, rows: int) -> np.ndarray:

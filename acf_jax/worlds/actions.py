@@ -47,7 +47,7 @@ def own_names(env: gymnasium.Env) -> list[str]:
     if env.has_wrapper_attr("get_action_meanings"):
         return [str(name) for name in env.get_wrapper_attr("get_action_meanings")()]
     listed = getattr(env.unwrapped, "actions", None)
-    return [action.name for action in listed] if isinstance(listed, enum.EnumType) else []
+    return list(listed.__members__) if isinstance(listed, enum.EnumType) else []
 
 
 def actions_of(env: gymnasium.Env, limit: int) -> Actions:

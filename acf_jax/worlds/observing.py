@@ -93,7 +93,7 @@ def from_image(source: str, part: Part, size: int) -> Preparation:
 
 def from_state(found: list[tuple[Keys, Any]]) -> Preparation:
     require(found, "this environment's observation holds no numbers, and it is not rendered")
-    parts = [
+    parts: list[dict[str, Any]] = [
         {"keys": keys, "shape": list(space.shape)}
         | (
             {"levels": int(space.n), "start": int(space.start)}

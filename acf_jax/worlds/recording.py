@@ -28,7 +28,7 @@ class Lane:
         self.used, self.resetting = 0, True
         self.sources: list[int] = []
         self.rewards: list[float] = []
-        self.factors: list[np.ndarray | None] = []
+        self.factors: list[Any] = []  # of each frame, or None where the environment gives none
 
     def next_action(self) -> np.ndarray:
         return self.actions[len(self.sources) % len(self.actions)]
@@ -52,9 +52,9 @@ class Lane:
 
 def fill(envs: VectorEnv, lanes: list[Lane], actions: Actions) -> None:
     """Step until every lane is full. Atari's own vector environment reports a few at a time."""
-    seeds: Any = [lane.seed for lane in lanes]
     native = hasattr(envs, "ale")
-    frames, info = envs.reset(seed=np.array(seeds) if native else seeds)
+    seeds: Any = (np.array if native else list)([lane.seed for lane in lanes])
+    frames, info = envs.reset(seed=seeds)
     rewards, ends = np.zeros(len(frames)), np.zeros(len(frames), bool)
     total = sum(len(lane.actions) for lane in lanes)
     with tqdm(total=total, desc="collecting", unit="step", mininterval=1) as bar:
