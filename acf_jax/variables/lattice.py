@@ -7,8 +7,8 @@ from jaxtyping import Float
 
 from acf_jax.variables.discrete import as_discrete
 from acf_jax.variables.levels import centres_of, find_levels, natural_order
-from acf_jax.variables.readout import Readout, with_powers
-from acf_jax.variables.steps import Candidate, Steps, fitted, thinned
+from acf_jax.variables.readout import nearest, with_powers
+from acf_jax.variables.steps import Candidate, Steps, fitted, in_strides, thinned
 
 ROWS = 6000
 
@@ -39,10 +39,8 @@ def bent(steps: Steps, value: Float[np.ndarray, " N"]) -> Candidate | None:
     if weights is None or (labels := find_levels(x @ weights, np.zeros(len(value), bool))) is None:
         return None
     centres, (ordered, cyclic, _) = centres_of(labels, x @ weights), natural_order(labels)
-    choice, heights = np.outer(centres, weights), np.zeros((len(centres), len(weights)))
-    choice[:, -1] -= centres**2 / 2
-    heights[:, -1] = centres_of(labels, ordered)
-    return steps.candidate(Readout(choice, heights), len(centres), len(centres) if cyclic else None)
+    readout = nearest(weights, centres, centres_of(labels, ordered))
+    return steps.candidate(readout, len(centres), len(centres) if cyclic else None)
 
 
 def by_jumps(steps: Steps, step: Float[np.ndarray, " N"]) -> Candidate | None:
@@ -51,8 +49,7 @@ def by_jumps(steps: Steps, step: Float[np.ndarray, " N"]) -> Candidate | None:
     The live latents are fitted to the strides. Of the readings that fit, the one that varies least
     holds no offset from anything else, and rounding it to whole strides sharpens it.
     """
-    long = np.abs(step) >= 0.5 * np.sqrt(np.sum(step**4) / (np.sum(step**2) + 1e-12))
-    strides = step / (np.median(np.abs(step[long])) + 1e-12)
+    strides, long = in_strides(step)
     jumps = np.round(strides)
     if np.count_nonzero(jumps) < 20 or np.sum(np.abs(strides - jumps) > 0.35) > 0.5 * long.sum():
         return None

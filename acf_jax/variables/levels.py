@@ -50,7 +50,7 @@ def without_strays(labels: Labels, values: Pair) -> Labels:
     jumps = np.abs(np.diff(centres[labels[:, labels[0] != labels[1]]], axis=0))
     if negligible(jumps.size, labels.shape[1]):
         return labels
-    distance = np.where(sizes > 20 * sizes[:, None], np.abs(centres - centres[:, None]), np.inf)
+    distance = np.where(sizes > 12 * sizes[:, None], np.abs(centres - centres[:, None]), np.inf)
     near = distance.min(1) < 0.65 * np.median(jumps)
     kept = np.flatnonzero(~near)
     return np.abs(centres[:, None] - centres[kept]).argmin(1)[labels]

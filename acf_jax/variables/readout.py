@@ -30,6 +30,14 @@ class Readout:
         return (xp.asarray(self.value)[(x @ self.choice.T).argmax(-1)] * x).sum(-1)
 
 
+def nearest(weights: Float[np.ndarray, " C"], centres: np.ndarray, levels: np.ndarray) -> Readout:
+    """Gives the level of whichever centre is nearest to the reading with these weights."""
+    choice, value = np.outer(centres, weights), np.zeros((len(centres), len(weights)))
+    choice[:, -1] -= centres**2 / 2
+    value[:, -1] = levels
+    return Readout(choice, value)
+
+
 @dataclass(frozen=True)
 class Variables:
     """Maps latents (N, K) to values (N, V), or (K,) to (V,). `entries` is variables.json."""

@@ -51,6 +51,12 @@ def short_way(change: np.ndarray, period: float | None) -> np.ndarray:
     return change - period * np.round(change / period) if period else change
 
 
+def in_strides(step: Float[np.ndarray, " N"]) -> tuple[np.ndarray, Bool[np.ndarray, " N"]]:
+    """Steps as multiples of the usual long one, and which of them are long."""
+    long = np.abs(step) >= 0.5 * np.sqrt(np.sum(step**4) / (np.sum(step**2) + 1e-12))
+    return step / (np.median(np.abs(step[long])) + 1e-12), long
+
+
 def explained(cells: Int[np.ndarray, " N"], y: Float[np.ndarray, " N"]) -> float:
     """The share of the variance of y that lies between the cells."""
     counts, sums = np.bincount(cells), np.bincount(cells, y - y.mean())
