@@ -16,6 +16,7 @@ import common
 import envs
 import evaluate
 from acf_jax.errors import InputError
+from acf_jax.scoring.scores import mcc
 from acf_jax.store import released
 from acf_jax.store.checkpoints import FORMAT_VERSION
 
@@ -94,3 +95,13 @@ def test_every_released_name_is_still_there():
     for module, names in json.loads((ROOT / "tests/saved/names.json").read_bytes()).items():
         found = importlib.import_module(module)
         assert not [name for name in names.split() if not hasattr(found, name)], module
+
+
+def test_saved_variables_and_their_model_are_read_as_they_were():
+    folder, data = ROOT / "tests/saved/format2", envs.collect("taxi", 10_000, held_out=True)
+    values = common.load_variables(folder)(data.frames[data.source])
+    entries = json.loads((folder / "variables.json").read_bytes())
+    recorded = json.loads((folder / "metrics.json").read_bytes())["variable_scores"]["mcc"]
+    assert values.shape == (10_000, len(entries))
+    assert mcc(values, data.factors) == pytest.approx(recorded, abs=2e-3)
+    assert common.load_planner(folder).search.model.matched.tolist() == [True, False]

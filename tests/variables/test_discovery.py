@@ -10,7 +10,8 @@ from acf_jax.report.latents import action_effects, net_action_effects
 from acf_jax.variables import verdict
 from acf_jax.variables.agreement import counterparts
 from acf_jax.variables.discovery import discover
-from acf_jax.variables.steps import sample
+from acf_jax.variables.snapping import snapped
+from acf_jax.variables.steps import Steps, sample
 
 NOOP, LEFT, RIGHT, TURN, PRESS = range(5)
 
@@ -248,3 +249,23 @@ def test_things_that_a_tanh_mixes_in_threes_are_told_apart_by_their_actions():
     assert column(details, "levels") == [7] * 3
     assert column(details, "actions") == [[1, 4], [2, 5], [3, 6]]
     assert np.mean(np.abs(values[0] - 3) == np.abs(data.frames[data.source] - 3)) > 0.99
+
+
+@pytest.mark.parametrize(("slip", "levels"), [(0, 5), (0.15, None)])
+def test_a_blurred_place_gets_levels_only_if_its_steps_are_exact(slip, levels):
+    def step(rng, state, action):
+        stride = (1 + slip * rng.normal(size=len(state))) * (
+            1 * (action == RIGHT) - (action == LEFT)
+        )
+        state[:, 0] = np.clip(state[:, 0] + stride, 0, 4)
+        return state
+
+    def reset(rng, count):
+        return np.c_[rng.integers(5, size=count), rng.normal(size=count)]
+
+    data = rollout(reset, step, uniform(3), 3)
+    steps = Steps(pairs_of(data, lambda place, blur: [place + 0.22 * blur], noise=0), data)
+    found = snapped(steps, steps.latent(0))
+    assert getattr(found, "levels", None) == levels
+    if found:
+        assert abs(np.corrcoef(found.values[0], data.frames[data.source, 0])[0, 1]) > 0.98
