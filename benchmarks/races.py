@@ -127,7 +127,7 @@ def updates(repeats: int) -> Results:
     import torch
 
     torch.set_num_threads(len(usable_cores()))
-    frames = sources.draw(SEAQUEST, (10_000, 0))[0]
+    frames = dataclasses.replace(sources.draw(SEAQUEST, (10_000, 0))[0], noop=0)
     taxi, taxi_whole = (Setting(envs.collect("taxi"), indexed) for indexed in (True, False))
     whole, cnn = Setting(frames, False), Setting(frames, False, "cnn")
     settings = {"indexed": taxi, "whole": whole, "cnn": cnn}
