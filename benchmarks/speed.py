@@ -38,7 +38,7 @@ class Args:
     """the JSON to write; the default also updates the docs"""
     parts: tuple[Part, ...] = get_args(Part)
     """what to measure; other parts already in --out are kept"""
-    repeats: int = 9
+    repeats: int = 5
     """rounds of the side-by-side comparisons"""
 
 

@@ -12,7 +12,7 @@ from acf_jax.nets.patches import GRID, PLACES, Patches, cut
 from acf_jax.nets.standard import Observations, StandardEncoder
 
 WIDTH, HIDDEN = 48, 64
-BLOCK, AT_ONCE = 512, 2  # rows of a patch index, and places of whole images, that go together
+BLOCK, AT_ONCE = 512, 8  # rows of a patch index, and places of whole images, that go together
 COORDINATES = np.mgrid[-1 : 1 : GRID * 1j, -1 : 1 : GRID * 1j].reshape(2, -1).T.astype(np.float32)
 
 
