@@ -9,6 +9,7 @@ from acf_jax.variables.discrete import as_discrete, joined
 from acf_jax.variables.lattice import by_actions, by_jumps
 from acf_jax.variables.leaks import latents_of, unmixed, without_known, without_partner
 from acf_jax.variables.snapping import snapped
+from acf_jax.variables.splits import without_splits
 from acf_jax.variables.steps import Candidate, Steps, short_way, thinned
 
 ROWS = 5000
@@ -135,6 +136,7 @@ def add_continuous(steps: Steps, known: list[Candidate], free: list[int]) -> lis
 def choose(steps: Steps) -> list[Candidate]:
     known = add_continuous(steps, *choose_discrete(steps))
     known = [v if v.levels else snapped(steps, v) or v for v in known]
+    known = without_splits(steps, known)
     for old in known[::-1]:  # later ones may have made an early one needless
         others = [variable for variable in known if variable is not old]
         if others and not old.static and min(predicted(old, others)) > 0.9:

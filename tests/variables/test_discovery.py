@@ -269,3 +269,49 @@ def test_a_blurred_place_gets_levels_only_if_its_steps_are_exact(slip, levels):
     assert getattr(found, "levels", None) == levels
     if found:
         assert abs(np.corrcoef(found.values[0], data.frames[data.source, 0])[0, 1]) > 0.98
+
+
+def lane(blocking=False):
+    """A cart on 5 cells, and a colour or else a post that it cannot pass."""
+
+    def step(rng, s, a):
+        there = np.clip(s[:, 0] + (a == RIGHT) - (a == LEFT), 0, 4)
+        return np.c_[np.where(blocking & (there == s[:, 1]), s[:, 0], there), s[:, 1]]
+
+    def reset(rng, n):
+        other = rng.integers(5, size=n)
+        return np.c_[(other + rng.integers(int(blocking), 5, size=n)) % 5, other]
+
+    return rollout(reset, step, uniform(3), 3)
+
+
+@pytest.mark.parametrize(
+    "leaky",
+    [
+        lambda cart, colour: cart + (colour > 2),  # every level shifts
+        lambda cart, colour: cart + (cart == 4) * (colour == 1),  # one level splits
+    ],
+)
+def test_levels_that_another_thing_shifts_or_splits_are_put_back(leaky):
+    data = lane()
+    details, values = find(data, lambda cart, colour: [leaky(cart, colour), colour])
+    assert column(details, "levels") == [5, 5]
+    assert abs(np.corrcoef(values[0, :, 0], data.frames[data.source, 0])[0, 1]) > 0.999
+
+
+def test_a_cell_that_something_blocks_is_no_shift():
+    details, _ = find(lane(blocking=True), lambda cart, post: [cart, post])
+    assert column(details, "levels") == [5, 5]
+
+
+def test_a_level_that_two_moving_things_split_together_is_one():
+    def step(rng, s, a):
+        s[:, 0] ^= a == PRESS
+        s[:, 1:] = np.clip(
+            s[:, 1:] + rng.integers(-1, 2, (len(s), 2)) * (a != PRESS)[:, None], 0, 4
+        )
+        return s
+
+    data = rollout(lambda rng, n: rng.integers([2, 5, 5], size=(n, 3)), step, uniform(5), 5)
+    details, _ = find(data, lambda lamp, x, y: [lamp * (1 + 0.8 * (x + y > 4)), x, y])
+    assert column(details, "levels") == [2, 5, 5]
