@@ -116,6 +116,8 @@ def ring(steps: Steps, i: int, j: int) -> Candidate | None:
     usual = np.bincount(sector, radius, SECTORS) / np.maximum(counts, 1)
     if counts.min() < 2 or np.quantile(np.abs(radius / (usual[sector] + 1e-12) - 1), 0.95) > 0.2:
         return None
+    if not steps.same_actions(steps.latent(i), steps.latent(j)):  # two positions that saturate
+        return None
     # In each sector, the angle is near enough linear. It starts where the data is thinnest.
     middles = (np.arange(SECTORS) + 0.5) * 2 * np.pi / SECTORS
     facing = np.exp(1j * (middles - np.pi))

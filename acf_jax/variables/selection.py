@@ -107,8 +107,13 @@ def grown(steps: Steps, lead: int, free: list[int]) -> Candidate:
 
 
 def promise(steps: Steps, line: Candidate) -> tuple[float, float]:
-    """Those that actions steer best go first, and then the slowest: a folded copy is neither."""
-    return -max(steps.steering(line.step), 0.05), line.step.var() / (line.values.var() + 1e-12)
+    """The best steered go first, and then the slowest: a folded copy is neither.
+
+    A mixture of two things is as well steered as they are, so moving more often counts against it.
+    """
+    steering = steps.steering(line.step)
+    steering = steering / max(line.moved.mean(), 0.3) if steering > 0.05 else 0
+    return -steering, line.step.var() / (line.values.var() + 1e-12)
 
 
 def coarsens(steps: Steps, old: Candidate, new: Candidate) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float, Int
 
-from acf_jax.variables.levels import natural_order
+from acf_jax.variables.levels import centres_of, links, natural_order
 from acf_jax.variables.readout import Readout
 from acf_jax.variables.steps import Candidate, Steps, thinned
 
@@ -27,6 +27,11 @@ def relabelled(
     renamed[labels] = ordered
     value[:, -1] = renamed[levels]
     return steps.candidate(Readout(choice, value), count, count if cyclic else None)
+
+
+def centres(steps: Steps, variable: Candidate) -> Float[np.ndarray, "levels latents"]:
+    labels = variable.values.astype(int)
+    return np.stack([centres_of(labels, steps.x[..., i]) for i in variable.latents], 1)
 
 
 def unshifted(steps: Steps, variable: Candidate, other: Candidate) -> Candidate | None:
@@ -48,6 +53,9 @@ def unshifted(steps: Steps, variable: Candidate, other: Candidate) -> Candidate 
     after_gap = occurs & ~np.roll(occurs, 1, axis=1) & (rank > 0)
     blocked = ~np.take_along_axis(crossed, rank, 1)[after_gap]
     if blocked.sum() > 0.1 * len(blocked) or moved.sum() > variable.moved.sum():
+        return None
+    runs = [np.diff(centres(steps, variable)[present][[0, -1]], axis=0)[0] for present in occurs]
+    if np.min(np.inner(runs, runs)) <= 0:  # the ranks would run in opposite ways
         return None
     # The best pair of pieces is the pair of the best pieces, so their scores add.
     readouts = other.readout, variable.readout
@@ -75,13 +83,17 @@ def is_split(variable: Candidate, others: Sequence[Candidate], pair: tuple[int, 
 
 
 def unsplit(steps: Steps, variable: Candidate, others: Sequence[Candidate]) -> Candidate | None:
-    """The variable with each run of neighbouring levels that are one level joined."""
-    count = variable.levels or 0
-    joins = [is_split(variable, others, (n, (n + 1) % count)) for n in range(count - 1)]
-    merged = np.r_[0, np.cumsum(np.logical_not(joins))]
-    if variable.period and is_split(variable, others, (count - 1, 0)):
-        merged[merged == merged[-1]] = 0
-    if not 1 < merged.max() + 1 < count:
+    """The variable with its split levels joined. They lie close, or else steps link them."""
+    from scipy.sparse.csgraph import connected_components
+
+    places, linked = centres(steps, variable), links(variable.values.astype(int))
+    apart = np.linalg.norm(places[:, None] - places, axis=-1)
+    close = apart < 0.5 * np.average(apart, weights=linked)
+    joins = np.triu(close | (linked > 2), 1)
+    for low, high in np.argwhere(joins):
+        joins[low, high] = is_split(variable, others, (low, high))
+    count, merged = connected_components(joins, directed=False)
+    if not 1 < count < len(merged):
         return None
     levels = merged[variable.readout.value[:, -1].astype(int)]
     return relabelled(steps, variable.readout.choice, levels)
@@ -91,9 +103,10 @@ def without_splits(steps: Steps, known: Sequence[Candidate]) -> list[Candidate]:
     """The variables with as few levels as they need. Those with the most are tried first."""
     known = list(known)
     for i in np.argsort([-(variable.levels or 0) for variable in known], kind="stable"):
-        others = known[:i] + known[i + 1 :]
+        # A continuous leftover can hold a little of everything, and would explain any level away.
+        others = [other for other in known if other.levels and other is not known[i]]
         if (known[i].levels or 0) > 2 and others and not known[i].static:
-            for other in (other for other in others if other.levels):
+            for other in others:
                 known[i] = unshifted(steps, known[i], other) or known[i]
             known[i] = unsplit(steps, known[i], others) or known[i]
     return known

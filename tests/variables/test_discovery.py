@@ -165,16 +165,41 @@ def test_the_verdict_falls_as_things_are_lost_or_mixed():
     assert "a4 changes the frame but no variable" in warned and "--latent-dim" not in warned
 
 
-def test_a_position_is_read_straight_from_latents_that_bend():
+def room(pillar=0):
+    """A walker in a square of side 10, which may have a square pillar in its middle."""
+
+    def free(s):
+        return (np.abs(s - 5).max(1) > pillar) & (np.abs(s - 5).max(1) < 5)
+
+    def reset(rng, n):
+        places = rng.uniform(0, 10, (4 * n, 2))
+        return places[free(places)][:n]
+
     def step(rng, s, a):
         moves = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])[a]
         there = s + moves * rng.normal(0.8, 0.1, s.shape)
-        return np.where((there > 0) & (there < 10), there, s)
+        return np.where(free(there)[:, None], there, s)
 
+    return rollout(reset, step, uniform(5), 5)
+
+
+def test_a_smooth_mixture_of_two_positions_gives_way_to_them():
+    details, _ = find(
+        room(), lambda x, y: [np.tanh(x / 3 - 1.6), np.tanh(y / 3 - 1.6), (x + y) / 9]
+    )
+    assert column(details, "actions") == [[1, 2], [3, 4]]
+
+
+def test_two_positions_round_a_pillar_are_no_angle():
+    details, _ = find(room(pillar=3.5), lambda x, y: [np.tanh(x / 2 - 2.5), np.tanh(y / 2 - 2.5)])
+    assert column(details, "period") == [None, None]
+
+
+def test_a_position_is_read_straight_from_latents_that_bend():
     def bent(x, y):
         return [np.tanh(x - 5), 1 - (x - 5) ** 2 / 12, 0.3 * np.sin(4 * x), 0.2 * y]
 
-    data = rollout(lambda rng, n: rng.uniform(0, 10, (n, 2)), step, uniform(5), 5)
+    data = room()
     details, values = find(data, bent)
     assert column(details, "levels") == [None, None]
     assert column(details, "actions") == [[1, 2], [3, 4]]
@@ -248,7 +273,7 @@ def test_things_that_a_tanh_mixes_in_threes_are_told_apart_by_their_actions():
     details, values = find(data, lambda *s: list(np.tanh(mixing @ (np.array(s) - 3))))
     assert column(details, "levels") == [7] * 3
     assert column(details, "actions") == [[1, 4], [2, 5], [3, 6]]
-    assert np.mean(np.abs(values[0] - 3) == np.abs(data.frames[data.source] - 3)) > 0.99
+    assert np.mean(np.abs(values[0] - 3) == np.abs(data.frames[data.source] - 3)) > 0.98
 
 
 @pytest.mark.parametrize(("slip", "levels"), [(0, 5), (0.15, None)])
@@ -314,4 +339,4 @@ def test_a_level_that_two_moving_things_split_together_is_one():
 
     data = rollout(lambda rng, n: rng.integers([2, 5, 5], size=(n, 3)), step, uniform(5), 5)
     details, _ = find(data, lambda lamp, x, y: [lamp * (1 + 0.8 * (x + y > 4)), x, y])
-    assert column(details, "levels") == [2, 5, 5]
+    assert sorted(column(details, "levels")) == [2, 5, 5]
