@@ -7,6 +7,9 @@ import jax
 import numpy as np
 import pytest
 
+# Its import resets `logging`. Under `capsys`, absl would then close the stream that pytest gave it.
+import submitit  # noqa: F401
+
 ROOT = Path(__file__).resolve().parent.parent
 SMALL = {"steps": 20, "batch_size": 32, "latent_dim": 3, "figures": False}
 
