@@ -89,6 +89,15 @@ def choose_discrete(steps: Steps) -> tuple[list[Candidate], list[int]]:
     return joined(steps, known), free
 
 
+def curve_or(steps: Steps, best: Candidate, group: list[int], margin: float) -> Candidate:
+    """The position along these latents' curve, if actions steer it better by `margin`."""
+    whole = curves.curve(steps, group)
+    # Latents that fan out over a plane each follow their neighbours too, but lie on no one curve.
+    on_curve = np.mean([whole.explains(steps.latent(i)) for i in group]) > 0.7
+    better = steps.steering(whole.step) > steps.steering(best.step) + margin
+    return whole if on_curve and better else best
+
+
 def grown(steps: Steps, lead: int, free: list[int]) -> Candidate:
     """The best reading of the thing that latent `lead` holds all or part of."""
     for other in free:
@@ -96,14 +105,10 @@ def grown(steps: Steps, lead: int, free: list[int]) -> Candidate:
             return angle
     best, group = steps.latent(lead), curves.companions(steps, lead, free, 0.88)
     if len(group) > 1:
-        whole = curves.curve(steps, group)
-        best = whole if steps.steering(whole.step) > steps.steering(best.step) - 0.02 else best
+        best = curve_or(steps, best, group, margin=-0.02)
     # A latent that saturates predicts its companions badly. Actions can vouch for looser ones.
     loose = curves.companions(steps, lead, free, 0.6) if steps.steering(best.step) > 0.05 else []
-    if len(loose) > len(group):
-        whole = curves.curve(steps, loose)
-        best = whole if steps.steering(whole.step) > steps.steering(best.step) + 0.05 else best
-    return best
+    return curve_or(steps, best, loose, margin=0.05) if len(loose) > len(group) else best
 
 
 def promise(steps: Steps, line: Candidate) -> tuple[float, float]:

@@ -190,6 +190,12 @@ def test_a_smooth_mixture_of_two_positions_gives_way_to_them():
     assert column(details, "actions") == [[1, 2], [3, 4]]
 
 
+def test_latents_that_fan_out_over_a_plane_give_its_two_axes():
+    angles = np.arange(10) * np.pi / 10
+    details, _ = find(room(), lambda x, y: [x * np.cos(a) + y * np.sin(a) for a in angles])
+    assert column(details, "actions") == [[1, 2], [3, 4]]
+
+
 def test_two_positions_round_a_pillar_are_no_angle():
     details, _ = find(room(pillar=3.5), lambda x, y: [np.tanh(x / 2 - 2.5), np.tanh(y / 2 - 2.5)])
     assert column(details, "period") == [None, None]
