@@ -176,10 +176,8 @@ def model_and_total(method, args, key):
 @pytest.mark.parametrize(("distance", "unit"), [("length", 1), ("rms", K**0.5)])
 def test_msa_total(distance, unit):
     weights = {"inverse_weight": 2, "ratio_weight": 3, "smoothness_weight": 50}
-    args, key = (
-        msa.Args(latent_dim=K, threshold=0.1, distance=distance, **weights),
-        jax.random.key(0),
-    )
+    args = msa.Args(latent_dim=K, latent_noise=0.1, threshold=0.1, distance=distance, **weights)
+    key = jax.random.key(0)
     model, total = model_and_total(msa, args, key)
     z, z_next = np.split(np.r_[Z, Z_NEXT] + 0.1 * np.array(jax.random.normal(key, (2 * B, K))), 2)
     odds = np.exp(mlp(model.inverse, np.c_[z, z_next]))
