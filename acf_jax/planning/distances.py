@@ -89,7 +89,8 @@ class Distances:
         after, order = self.model.grid.moved(states[:, None], changes), cost.argsort()
         edges = (group.index(after) * size + group.index(states)[:, None]).ravel()
         edges, cheapest = np.unique(edges[order], return_index=True)
-        return csr_array((cost[order[cheapest]], np.divmod(edges, size)), (size, size))
+        ends = np.divmod(edges.astype(np.int32), np.int32(size))  # SciPy 1.14 takes no wider index
+        return csr_array((cost[order[cheapest]], ends), (size, size))
 
     def table(self, number: int, start: State, goal: State) -> Float[np.ndarray, " S"]:
         """The distance to the goal from each of a group's states."""

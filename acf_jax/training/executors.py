@@ -25,7 +25,7 @@ def library() -> Any:
     try:
         import submitit
     except ImportError:
-        raise InputError("sweeps need submitit: pip install 'submitit>=1.5'") from None
+        raise InputError("sweeps need submitit: pip install 'submitit>=1.5.4'") from None
     return submitit
 
 
