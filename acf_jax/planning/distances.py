@@ -32,7 +32,7 @@ class Group(NamedTuple):
     def states(self) -> Int[np.ndarray, "S G"]:
         return np.indices(self.sizes).reshape(len(self.sizes), -1).T
 
-    def index(self, states: Float[np.ndarray, "*N V"]) -> Int[np.ndarray, "*N"]:
+    def numbers(self, states: Float[np.ndarray, "*N V"]) -> Int[np.ndarray, "*N"]:
         cells = np.moveaxis(np.rint(states[..., self.variables]).astype(int), -1, 0)
         return np.asarray(np.ravel_multi_index(tuple(cells), self.sizes, mode="clip"))
 
@@ -87,7 +87,7 @@ class Distances:
         share = np.where(changes[..., group.variables[group.own]].any(-1), 1, SHARE)
         cost = (share * (1 + RISK * surprise)).ravel()
         after, order = self.model.grid.moved(states[:, None], changes), cost.argsort()
-        edges = (group.index(after) * size + group.index(states)[:, None]).ravel()
+        edges = (group.numbers(after) * size + group.numbers(states)[:, None]).ravel()
         edges, cheapest = np.unique(edges[order], return_index=True)
         ends = np.divmod(edges.astype(np.int32), np.int32(size))  # SciPy 1.14 takes no wider index
         return csr_array((cost[order[cheapest]], ends), (size, size))
@@ -105,4 +105,4 @@ class Distances:
     def to(self, start: State, goal: State) -> Callable[[Rows], Float[np.ndarray, " N"]]:
         """The estimate for one task. Variables that nothing moves stay as they are in `start`."""
         tables = [(group, self.table(n, start, goal)) for n, group in enumerate(self.groups)]
-        return lambda states: np.sum([table[group.index(states)] for group, table in tables], 0)
+        return lambda states: np.sum([table[group.numbers(states)] for group, table in tables], 0)

@@ -38,7 +38,7 @@ def gym_tasks(
     for reset_seed in rng.integers(2**31, size=DRAWS * count).tolist():
         world = play(reset_seed)
         moments = [next(world)]
-        for action in actions.draw(rng.integers(*WALK, endpoint=True), KEEP, rng):
+        for action in actions.draw(int(rng.integers(*WALK, endpoint=True)), KEEP, rng):
             try:
                 moments.append(world.send(action))
             except StopIteration:

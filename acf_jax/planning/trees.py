@@ -124,7 +124,7 @@ class Grower:
         left = self.nats(inside) + self.nats(total[:, None] - inside) + prices.take(asked.owner)
         best = left.argmin()
         q = asked.owner[best]
-        bins = asked.start[q] + np.arange(asked.count[q])
+        bins = asked.start[q] + np.arange(int(asked.count[q]))
         return Question(left[best], q, (asked.begin[best] <= bins) & (bins < asked.end[best]))
 
     def best_set(self, counts: Counts, total: Int[np.ndarray, " C"], prices: Prices) -> Question:
@@ -141,7 +141,7 @@ class Grower:
         left = self.nats(inside) + self.nats(total[:, None, None] - inside) + price
         best, last = np.unravel_index(left.argmin(), left.shape)
         q = asked.sets[best]
-        bins = asked.start[q] + np.arange(asked.count[q])
+        bins = asked.start[q] + np.arange(int(asked.count[q]))
         unseen, most = rows[bins] == 0, 2 * (last + 1) > used[best, 0]
         chosen = np.where(unseen, most, np.isin(bins, order[best, : last + 1]))
         return Question(left[best, last], q, chosen, unseen)

@@ -96,10 +96,10 @@ def traversal(
 ) -> Int[np.ndarray, " S"]:
     """Frames that step along latent i while the other latents stay as still as the data allows."""
     z, others = latents[:, i], np.delete(latents, i, axis=1)
-    if stops is None:
-        stops = np.linspace(np.quantile(z, 0.01), np.quantile(z, 0.99), STOPS)
-    gaps = np.abs(z - stops[:, None])
-    near = gaps <= gaps.min(1, keepdims=True) + np.ptp(stops) / (4 * STOPS)
+    evenly = np.linspace(np.quantile(z, 0.01), np.quantile(z, 0.99), STOPS)
+    places = evenly if stops is None else stops
+    gaps = np.abs(z - places[:, None])
+    near = gaps <= gaps.min(1, keepdims=True) + np.ptp(places) / (4 * STOPS)
     anchors = others[:: max(1, len(z) // 32)]
     drift = (anchors**2).sum(1)[:, None] - 2 * anchors @ others.T + (others**2).sum(1)
     costs = np.where(near, drift[:, None], np.inf)

@@ -37,7 +37,7 @@ def fewer_levels(steps: Steps, line: Candidate, old: Candidate | None) -> Candid
 
 def without_known(steps: Steps, new: Candidate, known: Sequence[Candidate]) -> Candidate:
     """A discrete candidate, or its latent less the known ones' if that has fewer levels."""
-    if len(new.latents) > 1 or new.static:
+    if len(new.latents) != 1 or new.static:
         return new
     return fewer_levels(steps, unmixed(steps, new.latents[0], latents_of(known)), new) or new
 
