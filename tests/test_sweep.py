@@ -12,7 +12,7 @@ from conftest import ROOT, clean_arrays, saved
 import sweep
 from acf_jax.commands import parse
 from acf_jax.errors import InputError
-from acf_jax.training import jobs
+from acf_jax.training import group, jobs
 from acf_jax.training.tasks import Task
 
 # Dies once after its first checkpoint, as it would if memory ran out.
@@ -85,7 +85,10 @@ def test_a_missing_submitit_is_named(monkeypatch):
         sweep.main(sweep.Args())
 
 
-def test_a_users_method_resumes_fails_alone_and_is_skipped_while_it_is_the_same(capsys):
+def test_a_users_method_resumes_fails_alone_and_is_skipped_while_it_is_the_same(
+    capsys, monkeypatch
+):
+    monkeypatch.setattr(group, "CHUNK", group.CHUNK)  # the sweep imports mine.py here too
     saved(clean_arrays() | {"factors": None, "factor_names": None}, "d.npz")
     Path("mine.py").write_text((ROOT / "acf.py").read_text("utf-8") + KILLED_ONCE)
     line = "--methods mine.py --data d.npz --workers 1 --grid steps=10 batch-size=32 latent-dim=3"
