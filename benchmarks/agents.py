@@ -3,6 +3,9 @@
 Stop it at any time and start it again: it runs only the agents that have no current result.
 """
 
+# Only this benchmark needs Stable-Baselines3, so it may be absent.
+# pyright: reportMissingImports=false
+
 import json
 import sys
 from dataclasses import dataclass
