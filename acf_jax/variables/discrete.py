@@ -73,9 +73,6 @@ def one_thing(steps: Steps, a: Candidate, b: Candidate) -> bool:
 
 def together(steps: Steps, a: Candidate, b: Candidate) -> Candidate:
     labels = joint_levels(a, b)
-    for one in (a, b):  # no linear reading could stand in for one that needs powers
-        if one.readout.choice.shape[1] > steps.x.shape[2] and one.levels == labels.max() + 1:
-            return one
     return classifier(steps, sorted({*a.latents, *b.latents}), labels)
 
 

@@ -1,41 +1,36 @@
 """How a variable is read from the latents. Levels, curves and straight lines share one form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
 
-def with_powers(x: Float[Any, "... C"]) -> Float[Any, "... 3*C"]:
-    """With squares and cubes, which undo the bend that a tanh puts in a mixture of things."""
-    return x.__array_namespace__().concat([x, x * x, x * x * x], axis=-1)
+def with_bends(x: Float[Any, "... C"], bends: Float[np.ndarray, "B 3"]) -> Float[Any, "... C+B"]:
+    """With max(xᵢ, floor) · xⱼ for each row (i, j, floor): a product of latents, or a hinge."""
+    if not len(bends):
+        return x
+    xp, (first, second) = x.__array_namespace__(), bends[:, :2].T.astype(int)
+    return xp.concat([x, xp.maximum(x[..., first], bends[:, 2]) * x[..., second]], axis=-1)
 
 
 @dataclass(frozen=True)
 class Readout:
-    """A piecewise linear function of the standardised latents, with a 1 appended to them.
+    """A piecewise linear function of the standardised latents, a 1, and any `bends` of those.
 
     The piece whose row of `choice` scores highest applies, and its row of `value` gives the
-    result. A discrete variable's pieces are flat, at the heights 0, 1, 2, … Rows that are three
-    times as long take `with_powers` of the latents.
+    result. A discrete variable's pieces are flat, at the heights 0, 1, 2, …
     """
 
-    choice: Float[np.ndarray, "pieces columns"]
-    value: Float[np.ndarray, "pieces columns"]
+    choice: Float[np.ndarray, "pieces K+1+B"]
+    value: Float[np.ndarray, "pieces K+1+B"]
+    bends: Float[np.ndarray, "B 3"] = field(default_factory=lambda: np.zeros((0, 3)))
 
     def __call__(self, x: Float[Any, "... K+1"]) -> Float[Any, "..."]:
         xp = x.__array_namespace__()  # NumPy, or JAX under jit
-        x = x if x.shape[-1] == self.choice.shape[1] else with_powers(x)
+        x = with_bends(x, self.bends)
         return (xp.asarray(self.value)[(x @ self.choice.T).argmax(-1)] * x).sum(-1)
-
-
-def nearest(weights: Float[np.ndarray, " C"], centres: np.ndarray, levels: np.ndarray) -> Readout:
-    """Gives the level of whichever centre is nearest to the reading with these weights."""
-    choice, value = np.outer(centres, weights), np.zeros((len(centres), len(weights)))
-    choice[:, -1] -= centres**2 / 2
-    value[:, -1] = levels
-    return Readout(choice, value)
 
 
 @dataclass(frozen=True)

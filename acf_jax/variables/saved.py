@@ -17,12 +17,13 @@ from acf_jax.variables.readout import Readout, Variables
 
 VARIABLES, READOUT = "variables.json", "variables.npz"
 KEYS = ("latents", "levels", "controllable", "actions", "parents", "reward_relevant")
+PARTS = ("choice", "value", "bends")  # of a readout
 
 
 def save_variables(folder: Path, variables: Variables) -> None:
     arrays: dict[str, Any] = {"mean": variables.mean, "scale": variables.scale}
     for i, readout in enumerate(variables.readouts):
-        arrays |= {f"choice.{i}": readout.choice, f"value.{i}": readout.value}
+        arrays |= {f"{part}.{i}": getattr(readout, part) for part in PARTS}
     with whole(folder / READOUT) as file:
         np.savez(file, **arrays)
     write_json(folder / VARIABLES, variables.entries)
@@ -50,7 +51,7 @@ def read_variables(folder: Path) -> Variables:
             f"it reads {count} variables, but {VARIABLES} lists {len(entries)}: "
             "run evaluate.py --ckpt with --rescore",
         )
-        readouts = [Readout(saved[f"choice.{i}"], saved[f"value.{i}"]) for i in range(count)]
+        readouts = [Readout(*(saved[f"{part}.{i}"] for part in PARTS)) for i in range(count)]
         return Variables(entries, readouts, saved["mean"], saved["scale"])
 
 

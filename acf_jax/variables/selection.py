@@ -1,68 +1,16 @@
 """Choosing one variable for each thing: a candidate stays only if it adds to the others."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from acf_jax.variables import curves
 from acf_jax.variables.discrete import as_discrete, joined
-from acf_jax.variables.lattice import by_actions, by_jumps
 from acf_jax.variables.leaks import latents_of, unmixed, without_known, without_partner
-from acf_jax.variables.snapping import snapped
-from acf_jax.variables.splits import without_splits
-from acf_jax.variables.steps import Candidate, Steps, short_way, thinned
+from acf_jax.variables.redundancy import needed, redundant
+from acf_jax.variables.rivals import settled
+from acf_jax.variables.splits import nats, unsplit
+from acf_jax.variables.steps import Candidate, Steps
 
-ROWS = 5000
-
-
-def predicted(new: Candidate, known: Sequence[Candidate]) -> tuple[float, float]:
-    """The held-out R² of a tree that reads `new` from `known`: of its value, and of its changes."""
-    from sklearn.tree import DecisionTreeRegressor
-
-    x = np.stack([variable.values for variable in known], -1)
-    half = x.shape[1] // 2
-    if not half:
-        return 0, 0
-    fit, test = thinned(half, ROWS), half + thinned(x.shape[1] - half, ROWS)
-    tree = DecisionTreeRegressor(min_samples_leaf=1 if new.levels else 4, random_state=0)
-    tree.fit(x[0, fit], new.values[0, fit])
-    before, after, y = tree.predict(x[0, test]), tree.predict(x[1, test]), new.values[0, test]
-    step_error = short_way(after - before, new.period) - new.step[test]
-    return (
-        float(1 - np.mean((before - y) ** 2) / (new.values.var() + 1e-12)),
-        float(1 - np.mean(step_error**2) / (np.mean(new.step**2) + 1e-12)),
-    )
-
-
-def shadows(new: Candidate, known: Sequence[Candidate]) -> bool:
-    """Whether `new` moves just when some known variables do, as their mixture would."""
-    often = 0.9 if new.levels else 0.5
-    causes = [v.moved for v in known if not v.static and new.moved[v.moved].mean() > often]
-    apart = ~np.any(causes, axis=0)
-    if not causes or apart.mean() < 0.05:  # things that always move show nothing by it
-        return False
-    return bool(np.mean(new.step[apart] ** 2) < 0.1 * np.mean(new.step[~apart] ** 2))
-
-
-def partly_copies(new: Candidate, old: Candidate) -> bool:
-    """Whether `old` explains half of `new`, and they move together, be it folded or straight."""
-
-    def alike(a: np.ndarray, b: np.ndarray) -> bool:
-        return abs(np.mean(a * b) - a.mean() * b.mean()) > 0.25 * a.std() * b.std()
-
-    together = alike(new.step, old.step) or alike(np.abs(new.step), np.abs(old.step))
-    return together and old.explains(new) > 0.5
-
-
-def redundant(new: Candidate, known: Sequence[Candidate]) -> bool:
-    if not known:
-        return False
-    value, change = predicted(new, known)
-    if new.levels:  # a door is mostly open where the agent is beyond it, but opens by itself
-        follows = value > 0.9 and (new.static or change > 0.5)
-    else:
-        follows = value > 0.7 or any(partly_copies(new, old) for old in known)
-    return follows or (value > 0.2 and shadows(new, known))
+HEAD_START = 0.01  # nats, for levels that the latents show plainly over those that were fitted
 
 
 def choose_discrete(steps: Steps) -> tuple[list[Candidate], list[int]]:
@@ -73,7 +21,6 @@ def choose_discrete(steps: Steps) -> tuple[list[Candidate], list[int]]:
     clear = [c for i, c in found.items() if c and (steps.live[i] or c.static)]
     turned = [without_partner(steps, i, found[i]) for i in np.flatnonzero(steps.live).tolist()]
     clear += [c for c in turned if c and c not in clear]
-    clear += by_actions(steps, clear)
     known: list[Candidate] = []
     # A mixture has more levels and more moves than its parts, so they come before it.
     for new in sorted(joined(steps, clear), key=lambda c: c.moved.sum() * (c.levels or 0)):
@@ -81,9 +28,7 @@ def choose_discrete(steps: Steps) -> tuple[list[Candidate], list[int]]:
             known.append(without_known(steps, new, known))
     for i in sorted(free, key=lambda i: steps.latent(i).step.var()):
         line = unmixed(steps, i, latents_of(known))
-        if new := (len(line.latents) > 1 and as_discrete(steps, line)) or by_jumps(
-            steps, line.step
-        ):
+        if new := len(line.latents) > 1 and as_discrete(steps, line):
             free.remove(i)
             known += [new] * (not redundant(new, known))
     return joined(steps, known), free
@@ -143,12 +88,24 @@ def add_continuous(steps: Steps, known: list[Candidate], free: list[int]) -> lis
     return known
 
 
+def add_settled(steps: Steps, known: list[Candidate]) -> list[Candidate]:
+    """The simplest set among these variables and their rivals from all the latents."""
+    fixed = [v for v in known if v.levels and v.static]
+    pool = [v for v in known if v.levels and not v.static] + settled(steps, known)
+    pool.sort(key=lambda v: nats(steps, v) - HEAD_START * (v in known))
+    # Backwards first: a reading that lacks an end level is simpler than the whole one.
+    pool = [v for v in needed(fixed + pool) if v not in fixed]
+    kept = fixed
+    for new in pool + [v for v in known if not v.levels]:
+        kept = kept if redundant(new, kept) else [*kept, new]
+    for i in np.argsort([-(variable.levels or 0) for variable in kept], kind="stable"):
+        kept[i] = unsplit(steps, kept[i], kept)
+    fixed = [v for v in kept if v.levels and v.static]  # one may have become so
+    return joined(steps, fixed) + [v for v in kept if v not in fixed]
+
+
 def choose(steps: Steps) -> list[Candidate]:
     known = add_continuous(steps, *choose_discrete(steps))
-    known = [v if v.levels else snapped(steps, v) or v for v in known]
-    known = without_splits(steps, known)
-    for old in known[::-1]:  # later ones may have made an early one needless
-        others = [variable for variable in known if variable is not old]
-        if others and not old.static and min(predicted(old, others)) > 0.9:
-            known = others
-    return known
+    if not steps.data.continuous and steps.live.any():
+        known = add_settled(steps, known)
+    return needed(known)

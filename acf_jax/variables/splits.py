@@ -1,68 +1,59 @@
-"""Undoing levels that only repeat what the other variables say.
+"""Joining levels that only repeat what the other variables say.
 
-Where another thing leaks into a latent, one true level shows as several, or the levels shift.
+Where another thing leaks into a latent, one true level can show as several.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from acf_jax.variables.levels import centres_of, links, natural_order
-from acf_jax.variables.readout import Readout
+from acf_jax.scoring.information import entropy
+from acf_jax.variables.levels import natural_order
 from acf_jax.variables.steps import Candidate, Steps, thinned
 
-ROWS, MOST_PIECES = 1500, 512
+ROWS, TRIES = 1500, 4
+Tally = Float[np.ndarray, "A levels levels"]  # steps by their action, their level and the next
 
 
-def relabelled(
-    steps: Steps, choice: Float[np.ndarray, "pieces columns"], levels: Int[np.ndarray, " pieces"]
-) -> Candidate:
-    """The candidate whose pieces have these levels, once they are in their natural order."""
-    value = np.zeros_like(choice)
-    value[:, -1] = levels
-    labels, count = Readout(choice, value)(steps.x).round().astype(int), int(levels.max()) + 1
+def tally(steps: Steps, variable: Candidate) -> Tally:
+    (before, after), size = variable.values.astype(int), variable.levels or 0
+    shape = steps.actions.shape[1], size, size
+    codes = np.ravel_multi_index((steps.actions.argmax(1), before, after), shape)
+    return np.bincount(codes, minlength=np.prod(shape)).reshape(shape).astype(float)
+
+
+def surprise(counts: Tally) -> float:
+    """The nats that the next level takes to write down, given this one and the action."""
+    return float(np.average(entropy(counts), weights=counts.sum(-1)))
+
+
+def nats(steps: Steps, variable: Candidate) -> float:
+    """A step's share of writing the variable down by itself, given the actions, in episodes of 10.
+
+    A mixture, or a reading with a leak, takes more: its own level and the action foretell less.
+    """
+    counts = tally(steps, variable)
+    return surprise(counts) + 0.1 * float(entropy(counts.sum((0, 2))))
+
+
+def renaming(size: int, low: int, high: int) -> Int[np.ndarray, " levels"]:
+    """Each level's number once `high` has joined `low`."""
+    levels = np.arange(size)
+    return np.where(levels == high, low, levels - (levels > high))
+
+
+def relabelled(steps: Steps, variable: Candidate, names: Int[np.ndarray, " levels"]) -> Candidate:
+    """The variable with these new levels, once they are in their natural order."""
+    labels, count = names[variable.values.astype(int)], int(names.max()) + 1
     ordered, cyclic, _ = natural_order(labels)
-    renamed = np.arange(count)
-    renamed[labels] = ordered
-    value[:, -1] = renamed[levels]
-    return steps.candidate(Readout(choice, value), count, count if cyclic else None)
-
-
-def centres(steps: Steps, variable: Candidate) -> Float[np.ndarray, "levels latents"]:
-    labels = variable.values.astype(int)
-    return np.stack([centres_of(labels, steps.x[..., i]) for i in variable.latents], 1)
-
-
-def unshifted(steps: Steps, variable: Candidate, other: Candidate) -> Candidate | None:
-    """Each level's rank among those that occur with the other's level, if they are equally many."""
-    assert variable.levels and other.levels
-    mine, theirs = variable.values.astype(int), other.values.astype(int)
-    counts = np.zeros((other.levels, variable.levels))
-    np.add.at(counts, (theirs, mine), 1)
-    occurs = counts > 2 + 0.002 * counts.sum(1, keepdims=True)
-    sizes = set(occurs.sum(1).tolist())
-    if len(sizes) > 1 or not 2 <= sizes.pop() < variable.levels or counts.size > MOST_PIECES:
-        return None
-    rank = (occurs.cumsum(1) - 1).clip(0)
-    ranks = rank[theirs, mine]
-    crossed = np.zeros((other.levels, rank.max() + 1), bool)
-    moved = ranks[0] != ranks[1]
-    crossed[theirs[0, moved], ranks.max(0)[moved]] = True
-    # A gap that no step jumps is a place where the other one stands, and no shift.
-    after_gap = occurs & ~np.roll(occurs, 1, axis=1) & (rank > 0)
-    blocked = ~np.take_along_axis(crossed, rank, 1)[after_gap]
-    if blocked.sum() > 0.1 * len(blocked) or moved.sum() > variable.moved.sum():
-        return None
-    runs = [np.diff(centres(steps, variable)[present][[0, -1]], axis=0)[0] for present in occurs]
-    if np.min(np.inner(runs, runs)) <= 0:  # the ranks would run in opposite ways
-        return None
-    # The best pair of pieces is the pair of the best pieces, so their scores add.
-    readouts = other.readout, variable.readout
-    width = max(r.choice.shape[1] for r in readouts)
-    first, second = (np.pad(r.choice, ((0, 0), (0, width - r.choice.shape[1]))) for r in readouts)
-    levels = rank[np.ix_(*(r.value[:, -1].astype(int) for r in readouts))]
-    return relabelled(steps, (first[:, None] + second).reshape(-1, width), levels.ravel())
+    place = np.arange(count)
+    place[labels] = ordered
+    one, value = len(steps.scale), variable.readout.value.copy()
+    value[:, one] = place[names[value[:, one].astype(int)]]
+    readout, period = replace(variable.readout, value=value), count if cyclic else None
+    return Candidate(variable.latents, readout, ordered.astype(float), count, period)
 
 
 def is_split(variable: Candidate, others: Sequence[Candidate], pair: tuple[int, int]) -> bool:
@@ -73,40 +64,39 @@ def is_split(variable: Candidate, others: Sequence[Candidate], pair: tuple[int, 
     alone = variable.moved & ~np.any([other.moved for other in others], axis=0)
     rows = [np.flatnonzero(variable.values[0] == level) for level in pair]
     rows = [some[thinned(len(some), ROWS)] for some in rows]
-    fewest = min(map(len, rows))
-    if fewest < 4 or np.sum(alone & within.all(0)) > 0.002 * within[0].sum():
+    if min(map(len, rows)) < 4 or np.sum(alone & within.all(0)) > 0.002 * within[0].sum():
         return False
     x, y = np.stack([other.values[0] for other in others], 1), variable.values[0]
     fit, test = zip(*(np.array_split(some, 2) for some in rows), strict=True)
     tree = DecisionTreeClassifier(random_state=0).fit(x[np.r_[fit]], y[np.r_[fit]])
-    return all(tree.score(x[some], y[some]) > 0.85 for some in test)
+    return all(tree.score(x[some], y[some]) > 0.9 for some in test)
 
 
-def unsplit(steps: Steps, variable: Candidate, others: Sequence[Candidate]) -> Candidate | None:
-    """The variable with its split levels joined. They lie close, or else steps link them."""
-    from scipy.sparse.csgraph import connected_components
-
-    places, linked = centres(steps, variable), links(variable.values.astype(int))
-    apart = np.linalg.norm(places[:, None] - places, axis=-1)
-    close = apart < 0.5 * np.average(apart, weights=linked)
-    joins = np.triu(close | (linked > 2), 1)
-    for low, high in np.argwhere(joins):
-        joins[low, high] = is_split(variable, others, (low, high))
-    count, merged = connected_components(joins, directed=False)
-    if not 1 < count < len(merged):
-        return None
-    levels = merged[variable.readout.value[:, -1].astype(int)]
-    return relabelled(steps, variable.readout.choice, levels)
+def likely_splits(counts: Tally) -> list[tuple[int, int]]:
+    """The few pairs of levels whose joining would most simplify the steps."""
+    size, near = counts.shape[1], counts.sum(0) + counts.sum(0).T > 0
+    gains = []
+    for low, high in np.argwhere(np.triu(near @ near, 1)).tolist():  # up to two steps apart
+        join = np.eye(size - 1)[renaming(size, low, high)]
+        gains.append((surprise(join.T @ counts @ join) - surprise(counts), low, high))
+    return [(low, high) for change, low, high in sorted(gains)[:TRIES] if change < -1e-4]
 
 
-def without_splits(steps: Steps, known: Sequence[Candidate]) -> list[Candidate]:
-    """The variables with as few levels as they need. Those with the most are tried first."""
-    known = list(known)
-    for i in np.argsort([-(variable.levels or 0) for variable in known], kind="stable"):
-        # A continuous leftover can hold a little of everything, and would explain any level away.
-        others = [other for other in known if other.levels and other is not known[i]]
-        if (known[i].levels or 0) > 2 and others and not known[i].static:
-            for other in others:
-                known[i] = unshifted(steps, known[i], other) or known[i]
-            known[i] = unsplit(steps, known[i], others) or known[i]
-    return known
+def one_way(steps: Steps, variable: Candidate) -> bool:
+    """Whether each action only ever takes it to the next level up, or only to the next one down."""
+    up, down = np.stack([variable.step == 1, variable.step == -1]) @ steps.actions
+    return np.maximum(up, down).sum() > 0.98 * variable.moved.sum()
+
+
+def unsplit(steps: Steps, variable: Candidate, known: Sequence[Candidate]) -> Candidate:
+    """The variable with as few levels as it needs beside the known ones."""
+    # A continuous leftover can hold a little of everything, and would explain any level away.
+    others = [other for other in known if other.levels and other is not variable]
+    while others and (size := variable.levels or 0) > 2:
+        if variable.static or one_way(steps, variable):
+            break
+        pairs = likely_splits(tally(steps, variable))
+        if not (pair := next((p for p in pairs if is_split(variable, others, p)), None)):
+            break
+        variable = relabelled(steps, variable, renaming(size, *pair))
+    return variable

@@ -126,7 +126,7 @@ class Steps:
     def candidate(
         self, readout: Readout, levels: int | None = None, period: float | None = None
     ) -> Candidate:
-        used = np.r_[readout.choice, readout.value].reshape(-1, self.x.shape[2])[:, :-1].any(0)
+        used = np.r_[readout.choice, readout.value][:, : len(self.scale)].any(0)
         latents = tuple(np.flatnonzero(used).tolist())
         return Candidate(latents, readout, readout(self.x), levels, period)
 

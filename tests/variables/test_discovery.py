@@ -10,8 +10,7 @@ from acf_jax.report.latents import action_effects, net_action_effects
 from acf_jax.variables import verdict
 from acf_jax.variables.agreement import counterparts
 from acf_jax.variables.discovery import discover
-from acf_jax.variables.snapping import snapped
-from acf_jax.variables.steps import Steps, sample
+from acf_jax.variables.steps import sample
 
 NOOP, LEFT, RIGHT, TURN, PRESS = range(5)
 
@@ -295,11 +294,11 @@ def test_a_blurred_place_gets_levels_only_if_its_steps_are_exact(slip, levels):
         return np.c_[rng.integers(5, size=count), rng.normal(size=count)]
 
     data = rollout(reset, step, uniform(3), 3)
-    steps = Steps(pairs_of(data, lambda place, blur: [place + 0.22 * blur], noise=0), data)
-    found = snapped(steps, steps.latent(0))
-    assert getattr(found, "levels", None) == levels
-    if found:
-        assert abs(np.corrcoef(found.values[0], data.frames[data.source, 0])[0, 1]) > 0.98
+    pairs = pairs_of(data, lambda place, blur: [place + 0.22 * blur], noise=0)
+    found = discover(pairs, data)
+    assert column(found.details, "levels") == [levels]
+    values = found.variables(pairs)[0, :, 0]
+    assert abs(np.corrcoef(values, data.frames[data.source, 0])[0, 1]) > 0.98
 
 
 def lane(blocking=False):
