@@ -1,11 +1,12 @@
 """How well runs find their variables, and how well the verdict ranks runs.
 
-It trains wander and the shuffled control. The rest comes from the results of table.py and real.py.
+It trains wander, the shuffled control and the baselines that the verdict ranks. The rest comes from
+the results of table.py and real.py.
 """
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from acf_jax.commands import command
 from acf_jax.report.headline import mean_and_std
 from benchmarks import render
 from benchmarks.cells import Cell, Row
-from benchmarks.grid import HELD_OUT, REAL, SEEDS, SPARSE, TABLE, TRUE, Grid
+from benchmarks.grid import REAL, SEEDS, SPARSE, TABLE, TRUE, Grid
 from benchmarks.selection import Selection, run_and_publish
 from benchmarks.shuffled import ShuffledGrid
 
@@ -26,6 +27,12 @@ Metrics = dict[str, Any]
 WANDER = Grid((SPARSE,), ("wander",), SEEDS)
 SHUFFLED = ShuffledGrid(
     (Row("acf_sparse-shuffled", "actions shuffled", SPARSE.method),), ("taxi",), SEEDS
+)
+# Runs of their own, so that a change to the variables leaves the baselines' cited scores alone.
+RANKED = Grid(
+    tuple(replace(r, name=f"ranked/{r.name}") for r in TABLE.rows if r not in (SPARSE, TRUE)),
+    TABLE.envs,
+    SEEDS[:3],
 )
 GAMES = ("pong", "boxing", "breakout")
 HOLDS = 0.5  # a variable with a higher R² holds that factor, whole or in part
@@ -155,19 +162,15 @@ def rank_correlation(a: Sequence[float], b: Sequence[float]) -> float:
 def ranking() -> render.Table:
     table = [["the verdict's rank correlation with the mean diagonal", "runs", "of latents"]]
     table[0].append("of variables")
-    for grid in (TABLE, HELD_OUT):
-        for world in grid.envs:
-            done = runs([cell for row in grid.rows for cell in grid.at(row, world)])
-            verdicts = [run["verdict"] for run in done]
-            diagonals = (
-                [run["mean_diagonal"] for run in done],
-                [(run["variable_scores"] or {"mean_diagonal": 0})["mean_diagonal"] for run in done],
-            )
-            ranks = [
-                f"{rank_correlation(verdicts, d):.2f}" if len(set(verdicts)) > 1 else "–"
-                for d in diagonals
-            ]
-            table.append([render.TITLES[world], str(len(done)), *ranks])
+    for world in RANKED.envs:
+        done = ours(world) + runs([cell for row in RANKED.rows for cell in RANKED.at(row, world)])
+        verdicts = [run["verdict"] for run in done]
+        diagonals = (
+            [run["mean_diagonal"] for run in done],
+            [(run["variable_scores"] or {"mean_diagonal": 0})["mean_diagonal"] for run in done],
+        )
+        ranks = [f"{rank_correlation(verdicts, diagonal):.2f}" for diagonal in diagonals]
+        table.append([render.TITLES[world], str(len(done)), *ranks])
     return table
 
 
@@ -181,7 +184,7 @@ def blocks() -> dict[str, render.Table]:
 
 
 def main(args: Args) -> None:
-    run_and_publish((WANDER, SHUFFLED), args, blocks)
+    run_and_publish((WANDER, SHUFFLED, RANKED), args, blocks)
 
 
 if __name__ == "__main__":
