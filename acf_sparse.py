@@ -1,4 +1,4 @@
-"""Sparse ACF: ACF with three terms that ask for the sparse effects that it assumes.
+"""Sparse ACF: ACF with terms that ask for the sparse effects that it assumes.
 
 This method is this project's, not the ACF paper's. docs/acf_sparse.md gives the equations.
 """
@@ -85,7 +85,7 @@ class Args:
     lag: int | None = None
     """pair each frame and action with the frame this many steps later; None finds it"""
     balance: bool = True
-    """draw the rows in which an action that seldom works did work more often"""
+    """draw the rows in which a rare effect happened more often, and treat it as a switch"""
     track_weight: float = 10.0
     """weight of the pull of z0 and z1 toward the player's position, in a busy scene"""
     reward_weight: float = 1.0
@@ -176,6 +176,15 @@ def levels_loss(z: Latents, change: Latents, averages: Float[Array, "A B"]) -> S
     return (steered * (1 - jnp.exp(-((gaps / 0.025) ** 2) / 2))).sum(-1).mean()
 
 
+def switch_loss(z: Latents, change: Latents, worked: Float[Array, "A B"]) -> Scalar:
+    """How far apart a rare effect's midpoints lie, in its own latents. A switch has just one."""
+    averages = worked / jnp.maximum(worked.sum(1, keepdims=True), 1)
+    moved = jax.lax.stop_gradient(worked @ change**2)
+    middle = z + change / 2
+    apart = averages @ jnp.sqrt((middle - worked.T @ averages @ middle) ** 2 + 1e-6)
+    return (moved / (moved.sum(1, keepdims=True) + 1e-3) * apart).sum()
+
+
 def track_loss(z: Latents, position: Float[Array, "B 2"]) -> Scalar:
     """The distance of the first two latents from the tracked position, where there is one."""
     seen, z = jnp.isfinite(position)[:, : z.shape[1]], z[:, :2]
@@ -215,6 +224,8 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
     }
     if batch.noop is not None:
         terms["ratio"] = ratio_loss(energies, log_policy, batch.actions, batch.noop, args.negatives)
+    if batch.rare is not None:
+        terms["switch"] = switch_loss(clean[: len(z)], change, taken * batch.rare)
     if batch.position is not None:
         terms["track"] = track_loss(clean, batch.position)
     if model.reward is not None and batch.rewards is not None:
@@ -228,6 +239,7 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
         + ramp * args.sparsity_weight * terms["sparsity"]
         + ramp * direction_weight * terms["direction"]
         + (progress > 0.65) * args.levels_weight * terms["levels"]
+        + ramp * 0.5 * terms.get("switch", 0)
         + args.track_weight * terms.get("track", 0)
         + args.reward_weight * terms.get("reward", 0)
     )

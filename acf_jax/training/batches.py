@@ -8,7 +8,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from acf_jax.data.dataset import Transitions
 from acf_jax.nets import patches
@@ -36,6 +36,7 @@ class Batch(eqx.Module):
     rewards: Float[Array, " B"] | None = None  # standardised
     position: Float[Array, "frames 2"] | None = None  # see `Data`
     gap: Int[Array, " B"] | int = 1  # the steps from each observation to its next one
+    rare: Bool[Array, " B"] | None = None  # see `Data`
 
     def encode(self, encoder: Callable) -> Float[Array, "frames K"]:
         """The latents of the B observations, then of the B next ones, from any encoder."""
@@ -75,6 +76,7 @@ class Data(eqx.Module):
     # Where a survey saw the player before and after each transition, or NaN where it did not.
     position: Float[Array, "N 2 2"] | None = None
     ahead: Int[Array, " N"] | None = None  # the rows left in each one's episode, counting it
+    rare: Bool[Array, " N"] | None = None  # where a survey saw an action work that seldom does
 
     def at(self, index: Int[Array, " R"]) -> Observations:
         if isinstance(self.frames, Patches):
@@ -86,7 +88,8 @@ class Data(eqx.Module):
         fixed = self.mean.shape, self.num_actions, self.noop, self.mean, self.scale
         rewards = None if self.rewards is None else self.rewards[rows]
         position = None if self.position is None else jnp.vstack(self.position[rows].swapaxes(0, 1))
-        return Batch(frames, self.actions[rows], step, *fixed, rewards, position, gap)
+        rare = None if self.rare is None else self.rare[rows]
+        return Batch(frames, self.actions[rows], step, *fixed, rewards, position, gap, rare)
 
     def sample(self, key: PRNGKeyArray, size: int, step: Int[Array, ""], horizon: int = 1) -> Batch:
         """Random transitions, each with its next frame up to `horizon` steps on in its episode."""

@@ -18,6 +18,7 @@ from acf_jax.training.tracking import Tracker, Windows, find_player
 LONGEST_LAG, WINDOW = 5, 4  # steps
 SURVEYED, SURVEYED_PIXELS = 16_000, 4e6  # transitions, and foreground pixels in them, at most
 BOOST = 100  # a rare effect is drawn at most this many times as often as it occurs
+RARE = 5  # an effect that is drawn this many times as often counts as a switch
 BUSY = 0.3  # a scene is busy if every action changes this share of frames
 REACH = 0.8  # a guided latent runs over ±this, clear of tanh's flat ends
 
@@ -104,8 +105,8 @@ class Survey(NamedTuple):
         """The rows to train on. Their number depends only on the data's, so that seeds stack."""
         ahead, size = data.ahead(), len(data)
         weights = 1.0 * (ahead >= min(self.lag, ahead.max()))
-        if self.balance and not data.continuous:
-            weights *= balanced(data)
+        boost = balanced(data) if self.balance and not data.continuous else None
+        weights *= 1 if boost is None else boost
         rows = np.arange(size)
         if self.balance or self.lag > 1 or data.continuous:
             size *= max(4, data.actions[0].size)
@@ -120,7 +121,8 @@ class Survey(NamedTuple):
             track = REACH * (2 * (self.tracker.positions(data) - low) / (high - low + 1e-9) - 1)
             track = np.where(self.tracker.axes, track, np.nan).astype(np.float32)
             position = track[np.c_[chosen.source, chosen.target]]
-        return dataclasses.replace(batches.prepare(chosen, indexed=False), position=position)
+        found = {"position": position, "rare": None if boost is None else boost[rows] > RARE}
+        return dataclasses.replace(batches.prepare(chosen, indexed=False), **found)
 
 
 def one_component(data: Transitions, cuts: Float[np.ndarray, "2 D"]) -> Transitions:
