@@ -1,5 +1,7 @@
 """Sparse ACF's own terms, on known answers."""
 
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
@@ -49,6 +51,17 @@ def test_levels_does_not_pull_on_saturated_latents():
     assert pull[0, 0] < 0 < pull[-1, 0] and not pull[:, 1].any()
 
 
+def test_a_switch_pays_for_an_offset_in_its_own_latent_and_not_for_its_stride():
+    worked = np.array([[1, 1, 1, 0], [0, 0, 0, 0]], np.float32)
+    change = np.array([[0.6, 0], [-0.6, 0], [0.6, 0], [0, 0.5]], np.float32)
+    z = np.array([[0, 0.9], [0.6, -0.9], [0, 0.2], [-0.8, 0]], np.float32)
+    assert acf_sparse.switch_loss(z, change, worked) == near(0)
+    z[2, 0] = 0.3
+    assert acf_sparse.switch_loss(z, change, worked) == near((0.1 + 0.1 + 0.2) / 3)
+    value, pull = jax.value_and_grad(acf_sparse.switch_loss)(z, change, 0 * worked)
+    assert value == 0 and not pull.any()
+
+
 def test_the_cycle_reward_prefers_a_latent_that_tells_all_values_of_a_cycle_apart():
     def cost(angle, direction_weight):
         phase = angle + np.arange(5) * np.pi / 2
@@ -67,6 +80,7 @@ def test_the_cycle_reward_prefers_a_latent_that_tells_all_values_of_a_cycle_apar
 def test_the_terms_come_in_on_schedule():
     args, key = acf_sparse.Args(steps=100, latent_dim=3), jax.random.key(0)
     data = batches.prepare(envs.collect("fourrooms", 32), indexed=False)
+    data = dataclasses.replace(data, rare=np.ones(32, bool))
 
     @jax.jit
     def losses(step):
@@ -83,6 +97,8 @@ def test_the_terms_come_in_on_schedule():
         terms = jax.device_get(losses(step))
         plain = sum(terms[name] for name in ("inverse", "forward", "ratio", "policy"))
         added = np.dot(weights, [terms[name] for name in ("sparsity", "direction", "levels")])
+        added += 0.5 * weights[0] * terms["switch"]
+        assert terms["switch"] > 0.002
         assert terms["total"] - plain == pytest.approx(added, abs=1e-4)
 
 

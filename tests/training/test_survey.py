@@ -58,6 +58,7 @@ def test_a_rare_effect_is_drawn_often_even_where_the_scene_always_moves(restless
     rows = survey(stream(frames, actions, 2), 1, True, False).prepare(stream(frames, actions, 2))
     worked = door[rows.source] != door[rows.target]
     assert worked[rows.actions == 1].mean() == pytest.approx(0.3, abs=0.02)
+    assert np.array_equal(rows.rare, worked)
     assert rows.actions.mean() == pytest.approx(actions.mean(), abs=0.01)
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import jax
 import numpy as np
 import pytest
 
@@ -10,6 +11,7 @@ from acf_jax.report.latents import action_effects, net_action_effects
 from acf_jax.variables import verdict
 from acf_jax.variables.agreement import counterparts
 from acf_jax.variables.discovery import discover
+from acf_jax.variables.saved import read_variables, save_variables
 from acf_jax.variables.steps import sample
 
 NOOP, LEFT, RIGHT, TURN, PRESS = range(5)
@@ -345,3 +347,34 @@ def test_a_level_that_two_moving_things_split_together_is_one():
     data = rollout(lambda rng, n: rng.integers([2, 5, 5], size=(n, 3)), step, uniform(5), 5)
     details, _ = find(data, lambda lamp, x, y: [lamp * (1 + 0.8 * (x + y > 4)), x, y])
     assert sorted(column(details, "levels")) == [2, 5, 5]
+
+
+def test_a_rider_whose_latent_is_scaled_and_shifted_by_its_colour_gets_its_own_levels():
+    def step(rng, s, a):  # a cart, a rider who moves with it when aboard, and the rider's colour
+        s[:, 0] = np.clip(s[:, 0] + (a == RIGHT) - (a == LEFT), 0, 4)
+        s[:, 1] = np.where(s[:, 2], s[:, 0], s[:, 1])
+        s[:, 2] ^= (a == TURN) & (s[:, 0] == s[:, 1])
+        return s
+
+    def reset(rng, n):
+        s = rng.integers([5, 5, 2, 3], size=(n, 4))
+        s[:, 1] = np.where(s[:, 2], s[:, 0], s[:, 1])
+        return s
+
+    def leaky(cart, rider, aboard, colour):
+        return [cart, rider * (1 + 0.2 * colour) + 0.6 * colour + 0.3 * cart, aboard, colour]
+
+    data = rollout(reset, step, uniform(4), 4)
+    details, values = find(data, leaky)
+    same = counterparts(data.frames[data.source], values[0])
+    assert len(details) == 4 and [details[same[j]]["levels"] for j in range(4)] == [5, 5, 2, 3]
+    assert abs(np.corrcoef(values[0, :, same[1]], data.frames[data.source, 1])[0, 1]) > 0.999
+
+
+def test_a_reading_with_bends_is_saved_and_works_under_jit(tmp_path):
+    data = lane()
+    pairs = pairs_of(data, lambda cart, colour: [cart * (1 + 0.2 * colour), colour])
+    found = discover(pairs, data).variables
+    assert len(found.readouts[0].bends)
+    save_variables(tmp_path, found)
+    np.testing.assert_array_equal(jax.jit(read_variables(tmp_path).__call__)(pairs), found(pairs))
