@@ -19,6 +19,7 @@ LONGEST_LAG, WINDOW = 5, 4  # steps
 SURVEYED, SURVEYED_PIXELS = 16_000, 4e6  # transitions, and foreground pixels in them, at most
 BOOST = 100  # a rare effect is drawn at most this many times as often as it occurs
 RARE = 5  # an effect that is drawn this many times as often counts as a switch
+AFTERMATH = 4  # the rest of its episode is drawn this many times as often
 BUSY = 0.3  # a scene is busy if every action changes this share of frames
 REACH = 0.8  # a guided latent runs over ±this, clear of tanh's flat ends
 
@@ -87,6 +88,12 @@ def balanced(data: Transitions) -> Float[np.ndarray, " N"]:
     return np.where(effect, wanted, 1 - wanted) / np.where(effect, rate, 1 - rate)
 
 
+def aftermath(data: Transitions, rare: Bool[np.ndarray, " N"]) -> Bool[np.ndarray, " N"]:
+    """The rows that follow a rare effect in its episode: what a door opens onto is rare too."""
+    ends = np.arange(len(data)) + data.ahead()
+    return ~rare & (np.maximum.accumulate(ends * rare) > np.arange(len(data)))
+
+
 class Survey(NamedTuple):
     lag: int = 1  # a row pairs a frame and its action with the frame this many steps later
     balance: bool = False
@@ -105,8 +112,11 @@ class Survey(NamedTuple):
         """The rows to train on. Their number depends only on the data's, so that seeds stack."""
         ahead, size = data.ahead(), len(data)
         weights = 1.0 * (ahead >= min(self.lag, ahead.max()))
-        boost = balanced(data) if self.balance and not data.continuous else None
-        weights *= 1 if boost is None else boost
+        rare = None
+        if self.balance and not data.continuous:
+            boost = balanced(data)
+            rare = boost > RARE
+            weights *= boost * np.where(aftermath(data, rare), AFTERMATH, 1)
         rows = np.arange(size)
         if self.balance or self.lag > 1 or data.continuous:
             size *= max(4, data.actions[0].size)
@@ -121,7 +131,7 @@ class Survey(NamedTuple):
             track = REACH * (2 * (self.tracker.positions(data) - low) / (high - low + 1e-9) - 1)
             track = np.where(self.tracker.axes, track, np.nan).astype(np.float32)
             position = track[np.c_[chosen.source, chosen.target]]
-        found = {"position": position, "rare": None if boost is None else boost[rows] > RARE}
+        found = {"position": position, "rare": None if rare is None else rare[rows]}
         return dataclasses.replace(batches.prepare(chosen, indexed=False), **found)
 
 

@@ -55,11 +55,22 @@ def test_a_rare_effect_is_drawn_often_even_where_the_scene_always_moves(restless
     actions = rng.integers(2, size=4000)
     door = np.r_[0, np.cumsum((actions == 1) & (rng.random(4000) < 0.02)) % 2]
     frames = np.c_[door, restless * rng.random(4001)]
-    rows = survey(stream(frames, actions, 2), 1, True, False).prepare(stream(frames, actions, 2))
+    data = dataclasses.replace(stream(frames, actions, 2), episodes=np.arange(4000))
+    rows = survey(data, 1, True, False).prepare(data)
     worked = door[rows.source] != door[rows.target]
     assert worked[rows.actions == 1].mean() == pytest.approx(0.3, abs=0.02)
     assert np.array_equal(rows.rare, worked)
     assert rows.actions.mean() == pytest.approx(actions.mean(), abs=0.01)
+
+
+def test_what_follows_a_rare_effect_in_its_episode_is_drawn_more_often():
+    door = 1.0 * (np.arange(401) > 150)
+    data = stream(door[:, None], np.zeros(400, int), 1)
+    data = dataclasses.replace(data, episodes=np.arange(400) // 100)
+    drawn = np.bincount(survey(data, 1, True, False).prepare(data).source)
+    usual = np.r_[drawn[:150], drawn[200:]].mean()
+    assert drawn[151:200].mean() == pytest.approx(4 * usual, rel=0.02)
+    assert drawn[200:300].mean() == pytest.approx(usual, rel=0.02)
 
 
 def test_a_blinking_player_is_followed_past_a_decoy_and_an_icon_of_its_own_colour():
