@@ -177,11 +177,11 @@ def levels_loss(z: Latents, change: Latents, averages: Float[Array, "A B"]) -> S
 
 
 def switch_loss(z: Latents, change: Latents, worked: Float[Array, "A B"]) -> Scalar:
-    """How far apart a rare effect's midpoints lie, in its own latents. A switch has just one."""
+    """How far a rare effect's midpoints stray, beyond 0.1, in its latents. A switch has one."""
     averages = worked / jnp.maximum(worked.sum(1, keepdims=True), 1)
     moved = jax.lax.stop_gradient(worked @ change**2)
     middle = z + change / 2
-    apart = averages @ jnp.sqrt((middle - worked.T @ averages @ middle) ** 2 + 1e-6)
+    apart = averages @ jax.nn.relu(jnp.abs(middle - worked.T @ averages @ middle) - 0.1)
     return (moved / (moved.sum(1, keepdims=True) + 1e-3) * apart).sum()
 
 

@@ -32,7 +32,7 @@ SHUFFLED = ShuffledGrid(
 RANKED = Grid(
     tuple(replace(r, name=f"ranked/{r.name}") for r in TABLE.rows if r not in (SPARSE, TRUE)),
     TABLE.envs,
-    SEEDS[:3],
+    SEEDS[:2],
 )
 GAMES = ("pong", "boxing", "breakout")
 HOLDS = 0.5  # a variable with a higher R² holds that factor, whole or in part

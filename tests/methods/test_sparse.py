@@ -56,8 +56,8 @@ def test_a_switch_pays_for_an_offset_in_its_own_latent_and_not_for_its_stride():
     change = np.array([[0.6, 0], [-0.6, 0], [0.6, 0], [0, 0.5]], np.float32)
     z = np.array([[0, 0.9], [0.6, -0.9], [0, 0.2], [-0.8, 0]], np.float32)
     assert acf_sparse.switch_loss(z, change, worked) == near(0)
-    z[2, 0] = 0.3
-    assert acf_sparse.switch_loss(z, change, worked) == near((0.1 + 0.1 + 0.2) / 3)
+    z[2, 0] = 0.6
+    assert acf_sparse.switch_loss(z, change, worked) == near((0.1 + 0.1 + 0.3) / 3)
     value, pull = jax.value_and_grad(acf_sparse.switch_loss)(z, change, 0 * worked)
     assert value == 0 and not pull.any()
 
