@@ -41,7 +41,8 @@ def starts(steps: Steps, known: Sequence[Candidate]) -> list[Candidate]:
     """Rough readings that differ in their steps."""
     moving = [v for v in known if not v.static and not v.period]
     lines: list[Candidate] = []
-    for new in [*moving, *by_actions(steps), *map(steps.latent, np.flatnonzero(steps.live))]:
+    latents = [steps.latent(i) for i in np.flatnonzero(steps.live).tolist()]
+    for new in [*moving, *by_actions(steps), *latents]:
         lines += [new] * all(
             (new.step @ old.step) ** 2 < 0.98 * (new.step @ new.step) * (old.step @ old.step)
             for old in lines

@@ -63,7 +63,7 @@ class Settler:
 
     def read_from(self, latents: list[int]) -> Bool[np.ndarray, " C"]:
         """The features that need no other latent."""
-        return np.isin(self.reads, [*latents, len(self.steps.scale)]).all(1)
+        return np.isin(self.reads, [*latents, len(self.steps.scale)]).sum(1) == 2
 
     def allowed(self, strides: Column) -> Bool[np.ndarray, "2 N"]:
         """Whether each row's action ever lowers the reading, and whether it ever raises it."""
@@ -84,7 +84,7 @@ class Settler:
         jumps = jumps_of(strides, allowed)
         if np.count_nonzero(jumps) < 20 or (weights := self.to_jumps(jumps, allowed)) is None:
             return None
-        weights, top = self.to_levels(weights, allowed, np.mean(jumps**2))
+        weights, top = self.to_levels(weights, allowed, float(np.mean(jumps**2)))
         value, strides = self.now @ weights, self.change @ weights
         before, after = np.round([value, value + strides]).clip(0, top)
         jumps = jumps_of(strides, allowed)
