@@ -18,7 +18,7 @@ from acf_jax.training.tracking import Tracker, Windows, find_player
 LONGEST_LAG, WINDOW = 5, 4  # steps
 SURVEYED, SURVEYED_PIXELS = 16_000, 4e6  # transitions, and foreground pixels in them, at most
 BOOST = 100  # a rare effect is drawn at most this many times as often as it occurs
-RARE = 5  # an effect that is drawn this many times as often counts as a switch
+RARE, FEW = 5, 100  # a switch is drawn this many times as often, and works in so few episodes
 AFTERMATH = 4  # the rest of its episode is drawn this many times as often
 BUSY = 0.3  # a scene is busy if every action changes this share of frames
 REACH = 0.8  # a guided latent runs over ±this, clear of tanh's flat ends
@@ -88,6 +88,13 @@ def balanced(data: Transitions) -> Float[np.ndarray, " N"]:
     return np.where(effect, wanted, 1 - wanted) / np.where(effect, rate, 1 - rate)
 
 
+def switches(data: Transitions, boost: Float[np.ndarray, " N"]) -> Bool[np.ndarray, " N"]:
+    """The rows with a rare effect that too few episodes show for it to be learned unaided."""
+    rare = boost > RARE
+    actions = np.unique(np.c_[data.actions, data.episodes][rare], axis=0)[:, 0].astype(int)
+    return rare & (np.bincount(actions, minlength=len(data.action_names)) < FEW)[data.actions]
+
+
 def aftermath(data: Transitions, rare: Bool[np.ndarray, " N"]) -> Bool[np.ndarray, " N"]:
     """The rows that follow a rare effect in its episode: what a door opens onto is rare too."""
     ends = np.arange(len(data)) + data.ahead()
@@ -115,7 +122,7 @@ class Survey(NamedTuple):
         rare = None
         if self.balance and not data.continuous:
             boost = balanced(data)
-            rare = boost > RARE
+            rare = switches(data, boost)
             weights *= boost * np.where(aftermath(data, rare), AFTERMATH, 1)
         rows = np.arange(size)
         if self.balance or self.lag > 1 or data.continuous:

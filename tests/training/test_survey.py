@@ -63,6 +63,14 @@ def test_a_rare_effect_is_drawn_often_even_where_the_scene_always_moves(restless
     assert rows.actions.mean() == pytest.approx(actions.mean(), abs=0.01)
 
 
+def test_a_rare_effect_that_many_episodes_show_is_no_switch():
+    door = 1.0 * (np.arange(6001) // 40 % 2)
+    data = stream(door[:, None], np.zeros(6000, int), 1)
+    for length, switch in ((10, False), (1000, True)):
+        cut = dataclasses.replace(data, episodes=np.arange(6000) // length)
+        assert survey(cut, 1, True, False).prepare(cut).rare.any() == switch
+
+
 def test_what_follows_a_rare_effect_in_its_episode_is_drawn_more_often():
     door = 1.0 * (np.arange(401) > 150)
     data = stream(door[:, None], np.zeros(400, int), 1)
