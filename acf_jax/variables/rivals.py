@@ -56,7 +56,7 @@ def same(a: Candidate, b: Candidate) -> bool:
 
 def settled(steps: Steps, known: Sequence[Candidate]) -> list[Candidate]:
     """Discrete candidates that differ from the known variables."""
-    if np.count_nonzero((steps.x[0] != steps.x[1]).any(1)) < 20:
+    if len(steps.changed) < 20:
         return []
     settle, found = Settler(steps), []
     for line in starts(steps, known):

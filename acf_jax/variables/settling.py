@@ -44,8 +44,7 @@ class Settler:
     """Fits readings of the latents and their bends to jumps, and then to their own levels."""
 
     def __init__(self, steps: Steps) -> None:
-        moved = np.flatnonzero((steps.x[0] != steps.x[1]).any(1))
-        self.steps, self.rows = steps, moved[thinned(len(moved), ROWS)]
+        self.steps, self.rows = steps, steps.changed[thinned(len(steps.changed), ROWS)]
         widest = np.argsort(-steps.scale * steps.varies)[: min(steps.varies.sum(), MOST_LATENTS)]
         x, one = steps.x[:, self.rows], len(steps.scale)  # column `one` holds 1
         knots = np.linspace(x.min((0, 1)), x.max((0, 1)), HINGES + 2)[1:-1]

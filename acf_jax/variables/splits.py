@@ -75,10 +75,10 @@ def is_split(variable: Candidate, others: Sequence[Candidate], pair: tuple[int, 
 def likely_splits(counts: Tally) -> list[tuple[int, int]]:
     """The few pairs of levels whose joining would most simplify the steps."""
     size, near = counts.shape[1], counts.sum(0) + counts.sum(0).T > 0
-    gains = []
+    gains, before = [], surprise(counts)
     for low, high in np.argwhere(np.triu(near @ near, 1)).tolist():  # up to two steps apart
         join = np.eye(size - 1)[renaming(size, low, high)]
-        gains.append((surprise(join.T @ counts @ join) - surprise(counts), low, high))
+        gains.append((surprise(join.T @ counts @ join) - before, low, high))
     return [(low, high) for change, low, high in sorted(gains)[:TRIES] if change < -1e-4]
 
 

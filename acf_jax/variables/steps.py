@@ -116,6 +116,7 @@ class Steps:
         self.scale = np.where(self.varies, spread, 1)
         self.x = np.dstack([(latents - self.mean) / self.scale, np.ones(latents.shape[:2])])
         moves = np.abs(latents[1] - latents[0])
+        self.changed = np.flatnonzero((self.x[0] != self.x[1]).any(1))  # rows where any latent did
         self.leading = moves > 0.5 * moves.max(1, keepdims=True)  # among a step's largest moves
         self.some_changes = np.diff(self.x[:, thinned(len(data), 3000)], axis=0)[0]
         self.actions = action_table(data)
