@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from acf_jax.errors import require
-from acf_jax.nets.layers import MLP, Linear
+from acf_jax.nets.layers import MLP, Linear, product
 from acf_jax.nets.standard import Observations, StandardEncoder
 
 LAYERS = ((4, 4, 16), (2, 2, 32), (4, 2, 32))  # kernel, stride, channels
@@ -22,7 +22,7 @@ def convolve(x: Float[Array, "N H W C"], layer: Linear, kernel: int, stride: int
     blocks = x.reshape(n, rows + reach - 1, stride, columns + reach - 1, stride * channels)
     blocks = blocks.swapaxes(2, 3).reshape(n, rows + reach - 1, columns + reach - 1, -1)
     shifted = [blocks[:, i : i + rows, j : j + columns] for i in range(reach) for j in range(reach)]
-    return layer(jnp.concatenate(shifted, -1))
+    return product(jnp.concatenate(shifted, -1), layer.weight) + layer.bias
 
 
 def kernel_of(layer: Linear, kernel: int, stride: int) -> Float[Array, "k k inputs outputs"]:

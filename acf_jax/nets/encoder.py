@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Shaped
 
-from acf_jax.nets.layers import MLP, Linear
+from acf_jax.nets.layers import MLP, Linear, product
 from acf_jax.nets.patches import GRID, PLACES, Patches, cut
 from acf_jax.nets.standard import Observations, StandardEncoder
 
@@ -82,8 +82,9 @@ class Encoder(StandardEncoder):
         self, patches: Shaped[Array, "... P"], place: Place
     ) -> Float[Array, "... W"]:
         weight = self.first.weight / jax.lax.stop_gradient(self.input_scale)
-        hidden = jax.nn.silu(patches.astype(float) @ weight + place.bias) * place.gain
-        return jax.nn.silu(self.second(hidden) + place.shift)
+        times = product if patches.ndim > 2 else jnp.matmul  # an index has too few rows to gain
+        hidden = jax.nn.silu(times(patches.astype(float), weight) + place.bias) * place.gain
+        return jax.nn.silu(times(hidden, self.second.weight) + self.second.bias + place.shift)
 
     def embed(
         self, patches: Shaped[Array, "... P"], places: Int[Array, " ..."]

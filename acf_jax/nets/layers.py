@@ -11,6 +11,27 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree, Shaped
 
 
+Rows, Weight = Float[Array, "... inputs"], Float[Array, "inputs outputs"]
+
+
+@jax.custom_jvp
+def product(x: Rows, weight: Weight) -> Float[Array, "... outputs"]:
+    """`x @ weight` for thousands of rows, with a faster gradient for the weight on a CPU."""
+    return x @ weight
+
+
+def by_weight(tangent: Weight, result: Array, x: Rows, _: Weight) -> Float[Array, "... outputs"]:
+    """`x @ tangent`, written so that reverse mode multiplies two plain row-major matrices.
+
+    Without the barriers XLA folds the transposes into the product, which then takes twice as long.
+    """
+    kept = jax.lax.optimization_barrier
+    return kept(kept(tangent.T) @ x.reshape(-1, len(tangent)).T).T.reshape(result.shape)
+
+
+product.defjvps(lambda tangent, _, __, weight: tangent @ weight, by_weight)
+
+
 class Linear(eqx.Module):
     """A dense layer over the last axis. Stored (in, out), which spares XLA a transpose."""
 

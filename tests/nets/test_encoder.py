@@ -6,7 +6,7 @@ from conftest import clean_arrays, saved
 from acf_jax.data import transitions
 from acf_jax.nets import cnn, encoder, patches
 from acf_jax.nets.encoder import Encoder
-from acf_jax.nets.layers import Linear
+from acf_jax.nets.layers import Linear, product
 from acf_jax.training import batches
 
 
@@ -55,3 +55,12 @@ def test_the_cnns_matrix_product_is_a_convolution(kernel, stride):
     np.testing.assert_allclose(
         cnn.convolve(x, layer, kernel, stride), expected + layer.bias, atol=1e-4
     )
+
+
+@pytest.mark.parametrize("derivative", [jax.jacrev, jax.jacfwd])
+def test_the_fast_product_has_a_plain_ones_derivatives(derivative):
+    rng = np.random.default_rng(0)
+    x, weight = rng.normal(size=(2, 3, 4)), rng.normal(size=(4, 5))
+    found, expected = (derivative(f, (0, 1))(x, weight) for f in (product, jax.numpy.matmul))
+    for a, b in zip(found, expected, strict=True):
+        np.testing.assert_allclose(a, b, rtol=1e-6)
