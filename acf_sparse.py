@@ -68,6 +68,8 @@ class Args:
     """weight of L_inv"""
     forward_weight: float = 1.0
     """weight of L_fwd"""
+    forward_boost: float = 3.0
+    """multiplies that weight where no player is tracked, and twice over at first"""
     ratio_weight: float = 1.0
     """weight of L_r"""
     negatives: Literal["all", "noop"] = "all"
@@ -78,8 +80,10 @@ class Args:
     """weight of the penalty on how many latents each action moves"""
     direction_weight: float = 1.5
     """weight of the penalty on an action that moves a latent both up and down"""
-    cycle_weight: float = 0.4
-    """weight of the later reward for the same, which gives each value of a cycle its own level"""
+    cycle_weight: float = 0.0
+    """weight of a later reward for the same: a cruder --turn-weight, which also mixes positions"""
+    turn_weight: float = 1.0
+    """weight of the later term that gives each value of a cycle its own level"""
     levels_weight: float = 0.1
     """weight of the penalty on nearly equal values of a latent that actions steer"""
     lag: int | None = None
@@ -168,6 +172,12 @@ def direction_loss(change: Latents, averages: Float[Array, "A B"]) -> Scalar:
     return (averages @ jnp.sqrt(change**2 + 1e-6) - jnp.abs(averages @ change)).sum(1).mean()
 
 
+def turn_loss(change: Latents, averages: Float[Array, "A B"]) -> Scalar:
+    """How far each change falls short of 0.3 of its action's usual one: a turn moves every time."""
+    usual = jax.lax.stop_gradient(jnp.sqrt((averages > 0).T @ (averages @ change**2)))
+    return (averages @ jax.nn.relu(0.3 * usual - jnp.sqrt(change**2 + 1e-6))).sum(1).mean()
+
+
 def levels_loss(z: Latents, change: Latents, averages: Float[Array, "A B"]) -> Scalar:
     """A soft count of the steered latents in which two unrelated frames differ."""
     steered = jnp.abs(averages @ change).sum(0) > 0.02  # actions move it some way on average
@@ -211,19 +221,25 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
     averages = taken / jnp.maximum(taken.sum(1, keepdims=True), 1)  # row a: the mean under action a
     # ACF finds the factors first. The terms then separate them, turn cycles, and last of all tidy.
     progress = batch.step / max(args.steps, 1)
-    ramp = jnp.clip((progress - 0.15) / 0.25, 0, 1)
-    direction_weight = jnp.where(progress < 0.45, args.direction_weight, -args.cycle_weight)
+    ramp, late = jnp.clip((progress - 0.15) / 0.25, 0, 1), progress >= 0.45
+    # L_fwd must find faint things before spare latents die. In a busy scene, it finds clutter.
+    boost = args.forward_boost ** jnp.where(late, 1, 2) if batch.position is None else 1
+    failures = taken @ (jnp.abs(change).max(1, keepdims=True) < 1e-4)
+    turns = late & (failures == 0) & (args.turn_weight > 0)  # actions that always do something
+    later = (args.turn_weight > 0) * args.direction_weight / 3 - args.cycle_weight
     terms = {
         "inverse": inverse_loss(energies, log_policy, batch.actions),
         "forward": forward_loss(pairwise_energy(energy, batch.actions, z_next)),
         "ratio": jnp.zeros(()),  # needs a no-op
         "policy": cross_entropy(policy_logits, batch.actions),
         "sparsity": sparsity_loss(change, averages),
-        "direction": direction_loss(change, averages),
+        "direction": direction_loss(change, averages * ~turns),
         "levels": levels_loss(clean[: len(z)], change, averages),
     }
     if batch.noop is not None:
         terms["ratio"] = ratio_loss(energies, log_policy, batch.actions, batch.noop, args.negatives)
+    if args.turn_weight > 0:
+        terms["turn"] = turn_loss(change, averages * turns)
     if batch.rare is not None:
         terms["switch"] = switch_loss(clean[: len(z)], change, taken * batch.rare)
     if batch.position is not None:
@@ -233,11 +249,12 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
         terms["reward"] = reward_loss(predicted, batch.actions, batch.rewards)
     total = (
         args.inverse_weight * terms["inverse"]
-        + args.forward_weight * terms["forward"]
+        + boost * args.forward_weight * terms["forward"]
         + args.ratio_weight * terms["ratio"]
         + terms["policy"]
         + ramp * args.sparsity_weight * terms["sparsity"]
-        + ramp * direction_weight * terms["direction"]
+        + ramp * jnp.where(late, later, args.direction_weight) * terms["direction"]
+        + args.turn_weight * terms.get("turn", 0)
         + (progress > 0.65) * args.levels_weight * terms["levels"]
         + ramp * 0.5 * terms.get("switch", 0)
         + args.track_weight * terms.get("track", 0)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from acf_jax.store.released import MSA_1
+from acf_jax.store import released
 from benchmarks import real_worlds
 from benchmarks.cells import RESULTS, TRUE_FACTORS, Cell, Row
 from envs import ENV_NAMES
@@ -76,12 +77,7 @@ ABLATIONS = Grid(
 )
 
 
-NO_SURVEY = Row(
-    "acf_sparse-no-survey",
-    "without the survey",
-    "acf_sparse",
-    {"lag": 1, "balance": False, "track_weight": 0.0, "reward_weight": 0.0},
-)
+NO_SURVEY = Row("acf_sparse-no-survey", "plain", "acf_sparse", released.SPARSE_1)
 
 
 def without(*terms: str) -> Row:

@@ -66,7 +66,7 @@ def pairs(grid: Grid, steered: Bool[np.ndarray, " V"]) -> list[Quantity]:
     found, sizes = [], grid.sizes.tolist()
     related = np.argsort(~steered, kind="stable")[:MOST_RELATED]
     for a, b in itertools.combinations(related.tolist(), 2):
-        levels = grid.discrete[[a, b]].all() and (sizes[a] > 2) == (sizes[b] > 2)
+        levels = grid.discrete[[a, b]].all() and min(sizes[a], sizes[b]) > 2
         if levels or fine(grid, steered)[[a, b]].all():
             bins, stride = sizes[a] + sizes[b] - 1, 1 if levels else THRESHOLDS
             found.append(Quantity(a, b, -1, 0.5 - sizes[b], 1, bins, stride))

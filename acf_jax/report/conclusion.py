@@ -17,13 +17,15 @@ from acf_jax.store.logs import read_losses
 from acf_jax.variables import verdict
 from acf_jax.variables.discovery import Discovery, discover
 from acf_jax.variables.saved import save_variables
-from acf_jax.variables.steps import sample
+from acf_jax.variables.steps import sample, sampled
+
+MODELLED = 100_000  # transitions at most: a rule such as a door's must be seen in each layout
 
 
 def find_variables(folder: Path, encoder: SavedEncoder, train: Transitions) -> Discovery:
     """Save the variables of the training data, and the model that the planner searches."""
-    pairs = latents.encode_pairs(encoder, train)
-    found = discover(pairs, train)
+    pairs, rows = latents.encode_pairs(encoder, train), sampled(len(train))
+    found = discover(pairs[:, rows], train.take(rows))
     save_variables(folder, found.variables)
     values, next_values = found.variables(pairs)
     save_model(folder, found.variables.entries, values, next_values, train)
@@ -47,8 +49,8 @@ def conclude(
     folder: Path, train: Transitions, held_out: Transitions, extra: dict[str, Any], figures: bool
 ) -> dict[str, Any]:
     """Complete a trained run's folder, print its summary and return its metrics."""
-    encoder, losses, train = read_encoder(folder), read_losses(folder), sample(train)
-    found = find_variables(folder, encoder, train)
+    encoder, losses = read_encoder(folder), read_losses(folder)
+    found, train = find_variables(folder, encoder, sample(train, MODELLED)), sample(train)
     pairs = latents.encode_pairs(encoder, held_out)
     values = found.variables(pairs)
     metrics = latents.describe(pairs, held_out) | judge(found, values, train, held_out) | extra

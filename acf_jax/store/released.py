@@ -9,21 +9,21 @@ from typing import Any
 # The hash of each file as it is shipped today. A test says when one needs updating.
 SHIPPED = {
     "acf": "576c460924403d48",
-    "acf_sparse": "ba4b1b79b2549bde",
+    "acf_sparse": "162a77f13e5705dc",
     "gcl": "698202c602a45ad4",
     "dms": "beaf85a3fcc6698c",
     "msa": "32a2ff2a0ca0625b",
 }
 FORMAT_1 = {"encoder": "patches"}
 DMS_1 = {"prior_variance": "predicted", "masks": "hard", "decoder_log_variance": 0.0}
+SPARSE_2 = {"forward_boost": 1.0, "cycle_weight": 0.4, "turn_weight": 0.0}
+SPARSE_1 = SPARSE_2 | {"lag": 1, "balance": False, "track_weight": 0.0, "reward_weight": 0.0}
 MSA_1 = {"latent_noise": 0.1, "smoothness_weight": 1.0, "threshold": 1.0, "distance": "length"}
 # For each earlier file: its method, and the settings with which today's file behaves as it did.
 EARLIER: dict[str, tuple[str, dict[str, Any]]] = {
     "b4ec64decd0a3f7d": ("acf", FORMAT_1),
-    "9e414e758cf64e2d": (
-        "acf_sparse",
-        FORMAT_1 | {"lag": 1, "balance": False, "track_weight": 0.0, "reward_weight": 0.0},
-    ),
+    "9e414e758cf64e2d": ("acf_sparse", FORMAT_1 | SPARSE_1),
+    "ba4b1b79b2549bde": ("acf_sparse", SPARSE_2),
     "54f8da9fd2681ea7": ("gcl", FORMAT_1),
     "3a86f75fd00337a4": ("dms", FORMAT_1 | DMS_1),
     "c5b74d65e98d463b": ("msa", FORMAT_1 | MSA_1),

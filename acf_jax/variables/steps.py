@@ -15,12 +15,16 @@ DEAD_SHARE = 0.03  # of the widest latent's spread: latents need not be bounded
 Pair = Float[np.ndarray, "2 N"]  # before and after each step
 
 
+def sampled(rows: int, size: int = SAMPLE) -> Int[np.ndarray, " R"]:
+    """At most `size` row numbers, in stretches that are spread evenly over the data."""
+    if rows <= size:
+        return np.arange(rows)
+    starts = np.linspace(0, rows - STRETCH, size // STRETCH).astype(int)
+    return (starts[:, None] + np.arange(STRETCH)).ravel()
+
+
 def sample(data: Transitions, size: int = SAMPLE) -> Transitions:
-    """At most `size` transitions, in stretches that are spread evenly over the data."""
-    if len(data) <= size:
-        return data
-    starts = np.linspace(0, len(data) - STRETCH, size // STRETCH).astype(int)
-    return data.take((starts[:, None] + np.arange(STRETCH)).ravel())
+    return data.take(sampled(len(data), size))
 
 
 def thinned(rows: int, most: int) -> Int[np.ndarray, " R"]:
