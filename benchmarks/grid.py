@@ -4,8 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from acf_jax.store.released import MSA_1
-from acf_jax.store import released
+from acf_jax.store.released import MSA_1, SPARSE_1
 from benchmarks import real_worlds
 from benchmarks.cells import RESULTS, TRUE_FACTORS, Cell, Row
 from envs import ENV_NAMES
@@ -77,7 +76,7 @@ ABLATIONS = Grid(
 )
 
 
-NO_SURVEY = Row("acf_sparse-no-survey", "plain", "acf_sparse", released.SPARSE_1)
+NO_SURVEY = Row("acf_sparse-no-survey", "plain", "acf_sparse", SPARSE_1)
 
 
 def without(*terms: str) -> Row:

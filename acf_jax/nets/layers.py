@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree, Shaped
 
-
 Rows, Weight = Float[Array, "... inputs"], Float[Array, "inputs outputs"]
 
 

@@ -1,5 +1,6 @@
 """What an encoder makes of some transitions: metrics.json, figures and a few lines of text."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -44,9 +45,11 @@ def net_action_effects(
 
 
 def encode_pairs(encoder: SavedEncoder, data: Transitions) -> Float[np.ndarray, "2 N K"]:
-    """The latents before and after each transition. Each frame is encoded once."""
+    """The latents before and after each transition. Equal frames are encoded once."""
     used, where = np.unique([data.source, data.target], return_inverse=True)
-    return encode_rows(encoder, data.frames, used)[where.reshape(2, -1)]
+    looks = [hashlib.sha256(data.frames[row].tobytes()).digest() for row in used]
+    _, first, same = np.unique(looks, return_index=True, return_inverse=True)
+    return encode_rows(encoder, data.frames, used[first])[same][where.reshape(2, -1)]
 
 
 def scores_of(columns: Float[np.ndarray, "N C"], data: Transitions) -> dict[str, Any]:

@@ -133,7 +133,16 @@ class Steps:
     ) -> Candidate:
         used = np.r_[readout.choice, readout.value][:, : len(self.scale)].any(0)
         latents = tuple(np.flatnonzero(used).tolist())
-        return Candidate(latents, readout, readout(self.x), levels, period)
+        rows, where = self.distinct
+        return Candidate(latents, readout, readout(rows)[where], levels, period)
+
+    @cached_property
+    def distinct(self) -> tuple[Float[np.ndarray, "U K+1"], Int[np.ndarray, "2 N"]]:
+        """Each row of `x` once, and where it occurs: a small world repeats itself."""
+        rows = np.ascontiguousarray(self.x).reshape(-1, self.x.shape[2])
+        whole = rows.view(f"V{rows[0].nbytes}")  # many times faster than `axis=0`
+        _, first, where = np.unique(whole, return_index=True, return_inverse=True)
+        return rows[first], where.reshape(2, -1)
 
     def linear(self, weights: Float[np.ndarray, " K+1"]) -> Candidate:
         readout = Readout(np.zeros((1, len(weights))), weights[None])
