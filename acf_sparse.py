@@ -69,7 +69,7 @@ class Args:
     forward_weight: float = 1.0
     """weight of L_fwd"""
     forward_boost: float = 3.0
-    """multiplies that weight where no player is tracked, and twice over at first"""
+    """multiplies that and --turn-weight where no player is tracked; squared at first"""
     ratio_weight: float = 1.0
     """weight of L_r"""
     negatives: Literal["all", "noop"] = "all"
@@ -82,7 +82,7 @@ class Args:
     """weight of the penalty on an action that moves a latent both up and down"""
     cycle_weight: float = 0.0
     """weight of a later reward for the same: a cruder --turn-weight, which also mixes positions"""
-    turn_weight: float = 1.0
+    turn_weight: float = 0.7
     """weight of the later term that gives each value of a cycle its own level"""
     levels_weight: float = 0.1
     """weight of the penalty on nearly equal values of a latent that actions steer"""
@@ -173,9 +173,9 @@ def direction_loss(change: Latents, averages: Float[Array, "A B"]) -> Scalar:
 
 
 def turn_loss(change: Latents, averages: Float[Array, "A B"]) -> Scalar:
-    """How far each change falls short of 0.3 of its action's usual one: a turn moves every time."""
+    """How far each change falls short of 0.4 of its action's usual one: a turn moves every time."""
     usual = jax.lax.stop_gradient(jnp.sqrt((averages > 0).T @ (averages @ change**2)))
-    return (averages @ jax.nn.relu(0.3 * usual - jnp.sqrt(change**2 + 1e-6))).sum(1).mean()
+    return (averages @ jax.nn.relu(0.4 * usual - jnp.sqrt(change**2 + 1e-6))).sum(1).mean()
 
 
 def levels_loss(z: Latents, change: Latents, averages: Float[Array, "A B"]) -> Scalar:
@@ -254,7 +254,7 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
         + terms["policy"]
         + ramp * args.sparsity_weight * terms["sparsity"]
         + ramp * jnp.where(late, later, args.direction_weight) * terms["direction"]
-        + args.turn_weight * terms.get("turn", 0)
+        + boost * args.turn_weight * terms.get("turn", 0)
         + (progress > 0.65) * args.levels_weight * terms["levels"]
         + ramp * 0.5 * terms.get("switch", 0)
         + args.track_weight * terms.get("track", 0)
