@@ -69,7 +69,7 @@ class Args:
     forward_weight: float = 1.0
     """weight of L_fwd"""
     forward_boost: float = 3.0
-    """multiplies that and --turn-weight where no player is tracked; squared at first"""
+    """multiplies that and --turn-weight unless the scene is busy; squared at first"""
     ratio_weight: float = 1.0
     """weight of L_r"""
     negatives: Literal["all", "noop"] = "all"
@@ -80,8 +80,8 @@ class Args:
     """weight of the penalty on how many latents each action moves"""
     direction_weight: float = 1.5
     """weight of the penalty on an action that moves a latent both up and down"""
-    cycle_weight: float = 0.0
-    """weight of a later reward for the same: a cruder --turn-weight, which also mixes positions"""
+    cycle_weight: float = 0.4
+    """weight of a later reward for the same, in a busy scene or with --turn-weight 0"""
     turn_weight: float = 0.7
     """weight of the later term that gives each value of a cycle its own level"""
     levels_weight: float = 0.1
@@ -223,23 +223,23 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
     progress = batch.step / max(args.steps, 1)
     ramp, late = jnp.clip((progress - 0.15) / 0.25, 0, 1), progress >= 0.45
     # L_fwd must find faint things before spare latents die. In a busy scene, it finds clutter.
-    boost = args.forward_boost ** jnp.where(late, 1, 2) if batch.position is None else 1
-    failures = taken @ (jnp.abs(change).max(1, keepdims=True) < 1e-4)
-    turns = late & (failures == 0) & (args.turn_weight > 0)  # actions that always do something
-    later = (args.turn_weight > 0) * args.direction_weight / 3 - args.cycle_weight
+    boost = 1 if batch.busy else args.forward_boost ** jnp.where(late, 1, 2)
     terms = {
         "inverse": inverse_loss(energies, log_policy, batch.actions),
         "forward": forward_loss(pairwise_energy(energy, batch.actions, z_next)),
         "ratio": jnp.zeros(()),  # needs a no-op
         "policy": cross_entropy(policy_logits, batch.actions),
         "sparsity": sparsity_loss(change, averages),
-        "direction": direction_loss(change, averages * ~turns),
+        "direction": direction_loss(change, averages),
         "levels": levels_loss(clean[: len(z)], change, averages),
     }
     if batch.noop is not None:
         terms["ratio"] = ratio_loss(energies, log_policy, batch.actions, batch.noop, args.negatives)
-    if args.turn_weight > 0:
-        terms["turn"] = turn_loss(change, averages * turns)
+    later = -args.cycle_weight
+    if args.turn_weight > 0 and not batch.busy:  # here, an action that never fails stands out
+        turns = late & (taken @ (jnp.abs(change).max(1, keepdims=True) < 1e-4) == 0)
+        terms["turn"], later = turn_loss(change, averages * turns), args.direction_weight / 3
+        terms["direction"] = direction_loss(change, averages * ~turns)
     if batch.rare is not None:
         terms["switch"] = switch_loss(clean[: len(z)], change, taken * batch.rare)
     if batch.position is not None:

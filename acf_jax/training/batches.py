@@ -37,6 +37,7 @@ class Batch(eqx.Module):
     position: Float[Array, "frames 2"] | None = None  # see `Data`
     gap: Int[Array, " B"] | int = 1  # the steps from each observation to its next one
     rare: Bool[Array, " B"] | None = None  # see `Data`
+    busy: bool = eqx.field(static=True, default=False)  # see `Data`
 
     def encode(self, encoder: Callable) -> Float[Array, "frames K"]:
         """The latents of the B observations, then of the B next ones, from any encoder."""
@@ -77,6 +78,7 @@ class Data(eqx.Module):
     position: Float[Array, "N 2 2"] | None = None
     ahead: Int[Array, " N"] | None = None  # the rows left in each one's episode, counting it
     rare: Bool[Array, " N"] | None = None  # where a survey saw an action work that seldom does
+    busy: bool = eqx.field(static=True, default=False)  # a survey saw no action keep things still
 
     def at(self, index: Int[Array, " R"]) -> Observations:
         if isinstance(self.frames, Patches):
@@ -89,7 +91,8 @@ class Data(eqx.Module):
         rewards = None if self.rewards is None else self.rewards[rows]
         position = None if self.position is None else jnp.vstack(self.position[rows].swapaxes(0, 1))
         rare = None if self.rare is None else self.rare[rows]
-        return Batch(frames, self.actions[rows], step, *fixed, rewards, position, gap, rare)
+        more = rewards, position, gap, rare, self.busy
+        return Batch(frames, self.actions[rows], step, *fixed, *more)
 
     def sample(self, key: PRNGKeyArray, size: int, step: Int[Array, ""], horizon: int = 1) -> Batch:
         """Random transitions, each with its next frame up to `horizon` steps on in its episode."""

@@ -41,6 +41,11 @@ def changed(data: Transitions) -> Bool[np.ndarray, " N"]:
     return np.concatenate([d.reshape(len(d), -1).any(1) for d in differs])
 
 
+def is_busy(data: Transitions) -> bool:
+    labels = np.zeros(len(data), int) if data.continuous else data.actions
+    return bool(np.all(np.bincount(labels, changed(data)) >= BUSY * np.bincount(labels)))
+
+
 def find_lag(data: Transitions, features: Float[np.ndarray, "M F"]) -> int:
     """The steps after which most of an action's effect has shown, in the features that it moves."""
     rows = runs_of(data, LONGEST_LAG)
@@ -107,6 +112,7 @@ class Survey(NamedTuple):
     tracker: Tracker | None = None
     cuts: Float[np.ndarray, "2 D"] | None = None  # between −, 0 and +, for continuous actions
     span: Float[np.ndarray, "2 2"] | None = None  # the tracker's lowest and highest position
+    busy: bool = False
 
     def describe(self) -> str:
         found = [f"pairing frames {self.lag} step{'s' * (self.lag > 1)} apart"]
@@ -139,7 +145,7 @@ class Survey(NamedTuple):
             track = np.where(self.tracker.axes, track, np.nan).astype(np.float32)
             position = track[np.c_[chosen.source, chosen.target]]
         found = {"position": position, "rare": None if rare is None else rare[rows]}
-        return dataclasses.replace(batches.prepare(chosen, indexed=False), **found)
+        return dataclasses.replace(batches.prepare(chosen, indexed=False), busy=self.busy, **found)
 
 
 def one_component(data: Transitions, cuts: Float[np.ndarray, "2 D"]) -> Transitions:
@@ -153,12 +159,12 @@ def one_component(data: Transitions, cuts: Float[np.ndarray, "2 D"]) -> Transiti
 
 def survey(train: Transitions, lag: int | None, balance: bool, track: bool) -> Survey:
     """Decide how to relabel the data. A `lag` of None is found from it."""
-    found = Survey(lag or 1, balance)
+    sample = train.take(np.arange(min(len(train), SURVEYED)))
+    found = Survey(lag or 1, balance, busy=is_busy(sample))
     if train.continuous:  # a third of the way in from each end, but for outliers
         low, high = np.quantile(train.actions, [0.02, 0.98], axis=0)
         found = found._replace(cuts=np.stack([2 * low + high, low + 2 * high]) / 3)
     if train.frames.ndim == 2:
-        sample = train.take(np.arange(min(len(train), SURVEYED)))
         return found._replace(lag=lag or find_lag(sample, train.frames))
     if lag and not track:
         return found
@@ -173,9 +179,7 @@ def survey(train: Transitions, lag: int | None, balance: bool, track: bool) -> S
     features = np.hstack([mass[:, common], where[:, common].reshape(len(mass), -1)])
     found = found._replace(lag=lag or find_lag(sample, features))
 
-    labels = np.zeros(size, int) if train.continuous else sample.actions
-    moves, uses = np.bincount(labels, changed(sample)), np.bincount(labels)
-    if not track or np.any(moves < BUSY * uses):
+    if not (track and found.busy):
         return found
     rows = runs_of(sample, max(WINDOW, 3 * found.lag))
     summed = action_vectors(sample)[rows].sum(1)

@@ -98,6 +98,8 @@ def add_settled(steps: Steps, known: list[Candidate]) -> list[Candidate]:
     kept = fixed
     for new in pool + [v for v in known if not v.levels]:
         kept = kept if redundant(new, kept) else [*kept, new]
+    # Two latents that each saturate over half a room give readings that are simple, but partial.
+    kept = joined(steps, [v for v in kept if v.levels]) + [v for v in kept if not v.levels]
     for i in np.argsort([-(variable.levels or 0) for variable in kept], kind="stable"):
         kept[i] = unsplit(steps, kept[i], kept)
     fixed = [v for v in kept if v.levels and v.static]  # one may have become so
