@@ -84,6 +84,8 @@ class Args:
     """weight of a later reward for the same, in a busy scene or with --turn-weight 0"""
     turn_weight: float = 0.7
     """weight of the later term that gives each value of a cycle its own level"""
+    saturation_weight: float = 0.003
+    """weight of the penalty on latents near ±1, unless the scene is busy"""
     levels_weight: float = 0.1
     """weight of the penalty on nearly equal values of a latent that actions steer"""
     lag: int | None = None
@@ -223,7 +225,7 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
     progress = batch.step / max(args.steps, 1)
     ramp, late = jnp.clip((progress - 0.15) / 0.25, 0, 1), progress >= 0.45
     # L_fwd must find faint things before spare latents die. In a busy scene, it finds clutter.
-    boost = 1 if batch.busy else args.forward_boost ** jnp.where(late, 1, 2)
+    boost = 1 if batch.busy else args.forward_boost ** jnp.where(progress < 0.25, 2, 1)
     terms = {
         "inverse": inverse_loss(energies, log_policy, batch.actions),
         "forward": forward_loss(pairwise_energy(energy, batch.actions, z_next)),
@@ -238,8 +240,10 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
     later = -args.cycle_weight
     if args.turn_weight > 0 and not batch.busy:  # here, an action that never fails stands out
         turns = late & (taken @ (jnp.abs(change).max(1, keepdims=True) < 1e-4) == 0)
-        terms["turn"], later = turn_loss(change, averages * turns), args.direction_weight / 3
+        terms["turn"], later = turn_loss(change, averages * turns), args.direction_weight
         terms["direction"] = direction_loss(change, averages * ~turns)
+    if args.saturation_weight > 0 and not batch.busy:  # the size of each latent before its tanh
+        terms["saturation"] = (jnp.arctanh(0.999 * clean) ** 2).sum(1).mean()
     if batch.rare is not None:
         terms["switch"] = switch_loss(clean[: len(z)], change, taken * batch.rare)
     if batch.position is not None:
@@ -255,6 +259,7 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
         + ramp * args.sparsity_weight * terms["sparsity"]
         + ramp * jnp.where(late, later, args.direction_weight) * terms["direction"]
         + boost * args.turn_weight * terms.get("turn", 0)
+        + args.saturation_weight * terms.get("saturation", 0)
         + (progress > 0.65) * args.levels_weight * terms["levels"]
         + ramp * 0.5 * terms.get("switch", 0)
         + args.track_weight * terms.get("track", 0)

@@ -16,7 +16,7 @@ SHIPPED = {
 }
 FORMAT_1 = {"encoder": "patches"}
 DMS_1 = {"prior_variance": "predicted", "masks": "hard", "decoder_log_variance": 0.0}
-SPARSE_2 = {"forward_boost": 1.0, "cycle_weight": 0.4, "turn_weight": 0.0}
+SPARSE_2 = {"forward_boost": 1.0, "turn_weight": 0.0, "saturation_weight": 0.0}
 SPARSE_1 = SPARSE_2 | {"lag": 1, "balance": False, "track_weight": 0.0, "reward_weight": 0.0}
 MSA_1 = {"latent_noise": 0.1, "smoothness_weight": 1.0, "threshold": 1.0, "distance": "length"}
 # For each earlier file: its method, and the settings with which today's file behaves as it did.

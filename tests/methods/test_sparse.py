@@ -8,6 +8,7 @@ import pytest
 
 import acf_sparse
 import envs
+from acf_jax.store import released
 from acf_jax.training import batches
 
 # Two actions, taken twice each, and a third that the batch lacks.
@@ -77,29 +78,50 @@ def test_the_cycle_reward_prefers_a_latent_that_tells_all_values_of_a_cycle_apar
     assert cost(levels, -args.cycle_weight) < cost(bits, -args.cycle_weight) - 0.1
 
 
-def test_the_terms_come_in_on_schedule():
-    args, key = acf_sparse.Args(steps=100, latent_dim=3), jax.random.key(0)
-    data = batches.prepare(envs.collect("fourrooms", 32), indexed=False)
-    data = dataclasses.replace(data, rare=np.ones(32, bool))
+def test_a_turn_pays_for_a_latent_that_it_moves_only_sometimes():
+    def cost(degrees):
+        phase = np.radians(degrees) + np.arange(5) * np.pi / 2
+        change = np.diff(0.5 * np.c_[np.cos(phase), np.sin(phase)], axis=0)
+        return acf_sparse.turn_loss(change, np.array([[0.25] * 4, [0] * 4]))
 
-    @jax.jit
-    def losses(step):
-        batch = jax.device_put(data).batch(np.arange(32), step)
-        return acf_sparse.loss(acf_sparse.init(key, data, args).model, batch, args, key)[1]
+    # As bits, each latent stands still in half of the turns, 0.4 of a usual 0.5 short.
+    assert cost(45) == near(2 * 0.5 * 0.2 / 2)
+    assert cost(45) > cost(35) > cost(25) == 0
 
-    for step, weights in {
-        10: (0, 0, 0),
-        25: (0.4, 0.6, 0),
-        40: (1, 1.5, 0),
-        50: (1, -0.4, 0),
-        70: (1, -0.4, 0.1),
-    }.items():
-        terms = jax.device_get(losses(step))
-        plain = sum(terms[name] for name in ("inverse", "forward", "ratio", "policy"))
-        added = np.dot(weights, [terms[name] for name in ("sparsity", "direction", "levels")])
-        added += 0.5 * weights[0] * terms["switch"]
+
+def scheduled(args, busy):
+    """The logged terms at a step, on rows in which just one action always changes the frame."""
+    key, collected = jax.random.key(0), envs.collect("fourrooms", 32)
+    target = np.where((collected.actions == 1) | (np.arange(32) % 2), 40, 0)
+    frames = np.random.default_rng(0).integers(256, size=(41, 8, 8, 3), dtype=np.uint8)
+    source, target = np.arange(32), np.where(target, target, np.arange(32))
+    collected = dataclasses.replace(collected, frames=frames, source=source, target=target)
+    data = batches.prepare(collected, indexed=False)
+    data = jax.device_put(dataclasses.replace(data, rare=np.ones(32, bool), busy=busy))
+    model = acf_sparse.init(key, data, args).model
+    losses = jax.jit(lambda step: acf_sparse.loss(model, data.batch(source, step), args, key)[1])
+    return lambda step: jax.device_get(losses(step))
+
+
+WEIGHTED = ("forward", "sparsity", "direction", "levels", "turn")
+BUSY = {10: (1, 0, 0, 0), 25: (1, 0.4, 0.6, 0), 50: (1, 1, -0.4, 0), 70: (1, 1, -0.4, 0.1)}
+CALM = {10: (9, 0, 0, 0), 30: (3, 0.6, 0.9, 0), 50: (3, 1, 1.5, 0, 2.1), 70: (3, 1, 1.5, 0.1, 2.1)}
+
+
+@pytest.mark.parametrize(
+    ("flags", "busy", "schedule"),
+    [({}, True, BUSY), ({}, False, CALM), (released.SPARSE_2, False, BUSY)],
+)
+def test_the_terms_come_in_on_schedule(flags, busy, schedule):
+    losses = scheduled(acf_sparse.Args(steps=100, latent_dim=3, **flags), busy)
+    for step, weights in schedule.items():
+        terms = losses(step)
+        plain = sum(terms[name] for name in ("inverse", "ratio", "policy"))
+        added = sum(w * terms[name] for w, name in zip(weights, WEIGHTED, strict=False))
+        added += 0.5 * weights[1] * terms["switch"]
         assert terms["switch"] > 0.002
-        assert terms["total"] - plain == pytest.approx(added, abs=1e-4)
+        assert (terms.get("turn", 0) > 0) == (len(weights) == 5)
+        assert terms["total"] - plain == pytest.approx(added, rel=1e-4)
 
 
 def test_tracking_pulls_only_the_first_two_latents_and_only_where_the_player_is_seen():

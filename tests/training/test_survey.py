@@ -63,6 +63,16 @@ def test_a_rare_effect_is_drawn_often_even_where_the_scene_always_moves(restless
     assert rows.actions.mean() == pytest.approx(actions.mean(), abs=0.01)
 
 
+@pytest.mark.parametrize(("drift", "busy"), [(0.1, False), (0.6, True)])
+def test_a_scene_is_busy_if_it_often_moves_under_every_action(drift, busy):
+    rng = np.random.default_rng(0)
+    actions = rng.integers(2, size=2000)
+    frames = np.cumsum(np.r_[[[0, 0]], np.c_[actions, rng.random(2000) < drift]], 0)
+    data = stream(frames.astype(np.float32), actions, 2)
+    rows = survey(data, 1, True, False).prepare(data)
+    assert rows.batch(np.arange(4), 0).busy == busy
+
+
 def test_a_rare_effect_that_many_episodes_show_is_no_switch():
     door = 1.0 * (np.arange(6001) // 40 % 2)
     data = stream(door[:, None], np.zeros(6000, int), 1)
