@@ -84,7 +84,7 @@ class Args:
     """weight of a later reward for the same, in a busy scene or with --turn-weight 0"""
     turn_weight: float = 0.7
     """weight of the later term that gives each value of a cycle its own level"""
-    saturation_weight: float = 0.003
+    saturation_weight: float = 0.001
     """weight of the penalty on latents near ±1, unless the scene is busy"""
     levels_weight: float = 0.1
     """weight of the penalty on nearly equal values of a latent that actions steer"""
