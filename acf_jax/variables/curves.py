@@ -1,6 +1,7 @@
 """Continuous candidates: the position along a curve or a ring that several latents trace."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float
@@ -17,9 +18,10 @@ from acf_jax.variables.steps import (
 )
 
 PIECES, SECTORS, ROWS = 24, 24, 8000
+Choice = Float[np.ndarray, "pieces K+1"]
 
 
-def cells_of(steps: Steps, latents: Sequence[int]) -> Float[np.ndarray, "pieces K+1"]:
+def cells_of(steps: Steps, latents: Sequence[int]) -> Choice:
     """The `choice` of a readout whose pieces are k-means cells of these latents."""
     from sklearn.cluster import KMeans
 
@@ -73,6 +75,7 @@ def straightened(
         step = change @ weights
         free = np.abs(step) > 0.4 * np.abs(actions @ fitted(actions, step))
         wanted = actions[free] @ fitted(actions[free], step[free])
+        wanted *= np.abs(wanted) > 0.1 * np.abs(wanted).max(initial=0)  # less is another's leak
         # Steps say nothing of an offset, or of what never changes, so those stay as they were.
         anchor = 0.002 * step.var() * gram + 1e-3 * np.eye(len(gram))
         weights = np.linalg.solve(
@@ -81,28 +84,52 @@ def straightened(
     return weights
 
 
+def in_pieces(
+    x: Float[np.ndarray, "2 R K+1"], choice: Choice, latents: Sequence[int]
+) -> Float[np.ndarray, "2 R C"]:
+    """Columns in which a function that is linear in these latents, piece by piece, is linear."""
+    piece = np.eye(len(choice))[(x @ choice.T).argmax(-1)]
+    return (piece[..., None] * x[..., None, [*latents, -1]]).reshape(*x.shape[:2], -1)
+
+
+def from_pieces(
+    steps: Steps, choice: Choice, latents: Sequence[int], weights: Float[np.ndarray, " C"]
+) -> Candidate:
+    value = np.zeros_like(choice)
+    value[:, [*latents, -1]] = weights.reshape(len(choice), -1)
+    return steps.candidate(Readout(choice, value))
+
+
 def curve(steps: Steps, latents: list[int]) -> Candidate:
     """The position along the latents' curve. Of all functions of them it changes most slowly."""
     from scipy.linalg import eigh
 
     rows, choice = thinned(len(steps.data), ROWS), cells_of(steps, latents)
-    x, columns = steps.x[:, rows], [*latents, -1]
-    piece = np.eye(len(choice))[(x @ choice.T).argmax(-1)]
-    basis = (piece[..., None] * x[..., None, columns]).reshape(2, len(rows), -1)
+    basis = in_pieces(steps.x[:, rows], choice, latents)
     change, centred = basis[1] - basis[0], basis[0] - basis[0].mean(0)
     ridge = 1e-5 * len(rows) * np.eye(change.shape[1])
     slowest = eigh(centred.T @ centred, change.T @ change + ridge)[1][:, -1]
     position = evened(basis @ slowest)[0]
     weights = np.linalg.solve(basis[0].T @ basis[0] + ridge / 10, basis[0].T @ position)
+    rough = from_pieces(steps, choice, latents, weights)
+    if steps.steering(rough.step) <= 0.3:
+        return rough
+    return from_pieces(steps, choice, latents, straightened(steps, rows, basis, weights))
 
-    def read(weights: np.ndarray) -> Candidate:
-        value = np.zeros_like(choice)
-        value[:, columns] = weights.reshape(len(choice), -1)
-        return steps.candidate(Readout(choice, value))
 
-    rough = read(weights)
-    steered = steps.steering(rough.step) > 0.3
-    return read(straightened(steps, rows, basis, weights)) if steered else rough
+def corrected(steps: Steps, line: Candidate) -> Candidate:
+    """A curve that actions steer closely, with all live latents taking out its leaks and ripples.
+
+    With fewer rows or noisier steps, so many weights would add more error than they remove.
+    """
+    choice, live = line.readout.choice, np.flatnonzero(steps.live).tolist()
+    is_curve = len(choice) > 1 and not (line.levels or line.period)
+    if not is_curve or len(steps.changed) < ROWS or steps.steering(line.step) < 0.7:
+        return line
+    rows = steps.changed[thinned(len(steps.changed), ROWS)]
+    basis = in_pieces(steps.x[:, rows], choice, live)
+    weights = straightened(steps, rows, basis, fitted(basis[0], line.values[0, rows]))
+    return replace(from_pieces(steps, choice, live, weights), latents=line.latents)
 
 
 def ring(steps: Steps, i: int, j: int) -> Candidate | None:

@@ -110,4 +110,4 @@ def choose(steps: Steps) -> list[Candidate]:
     known = add_continuous(steps, *choose_discrete(steps))
     if not steps.data.continuous and steps.live.any():
         known = add_settled(steps, known)
-    return needed(known)
+    return [curves.corrected(steps, variable) for variable in needed(known)]

@@ -119,6 +119,7 @@ def test_the_terms_come_in_on_schedule(flags, busy, schedule):
         plain = sum(terms[name] for name in ("inverse", "ratio", "policy"))
         added = sum(w * terms[name] for w, name in zip(weights, WEIGHTED, strict=False))
         added += 0.5 * weights[1] * terms["switch"]
+        added += 0.001 * terms["saturation"] if schedule is CALM else 0
         assert terms["switch"] > 0.002
         assert (terms.get("turn", 0) > 0) == (len(weights) == 5)
         assert terms["total"] - plain == pytest.approx(added, rel=1e-4)
@@ -135,7 +136,8 @@ def test_the_total_holds_the_track_and_reward_terms_and_no_ratio_without_a_noop(
     args, key = acf_sparse.Args(latent_dim=3, reward_weight=2.0), jax.random.key(0)
     rows, values = np.arange(8), np.linspace(-1, 1, 32, dtype=np.float32)
     arrays = values.reshape(16, 2), rows, rows + 8, rows % 2, np.zeros(2), np.ones(2)
-    data = jax.device_put(batches.Data(*arrays, 2, None, values[:8], values.reshape(8, 2, 2)))
+    data = batches.Data(*arrays, 2, None, values[:8], values.reshape(8, 2, 2), busy=True)
+    data = jax.device_put(data)
 
     @jax.jit
     def losses():

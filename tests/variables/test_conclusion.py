@@ -12,9 +12,14 @@ from conftest import SMALL, clean_arrays, saved
 import acf
 from acf_jax.data.dataset import Transitions
 from acf_jax.errors import InputError
+from acf_jax.planning.model import read_model
+from acf_jax.planning.search import Search
+from acf_jax.report import latents
+from acf_jax.report.conclusion import find_variables
 from acf_jax.report.variable_scores import variable_scores
 from acf_jax.scoring.scores import score
 from acf_jax.variables.saved import KEYS
+from acf_jax.variables.steps import SAMPLE, sampled
 from acf_jax.worlds import builtin
 from common import load_variables
 
@@ -44,6 +49,18 @@ def test_seeds_end_with_variables_that_load_and_are_compared(capsys):
     (best / "variables.npz").unlink()
     with pytest.raises(InputError, match=r"evaluate\.py --ckpt"):
         load_variables(best)
+
+
+def test_the_model_learns_from_the_rows_that_the_variables_sample_leaves_out(tmp_path, monkeypatch):
+    rows, actions = np.arange(2 * SAMPLE), np.arange(2 * SAMPLE) % 2
+    actions[np.setdiff1d(rows, sampled(len(rows)))] = 2
+    place = np.random.default_rng(0).integers(5, size=len(rows))
+    after = np.clip(place + np.array([1, -1, 2])[actions], 0, 4)
+    frames = np.arange(5, dtype=np.float32)[:, None]
+    data = Transitions(frames, place, after, actions, rows, ("up", "down", "leap"))
+    monkeypatch.setattr(latents, "encode_rows", lambda _, frames, rows: frames[rows])
+    found = find_variables(tmp_path, None, data).variables
+    assert Search(read_model(tmp_path))(*found(frames[[0, 4]])) == [2, 2]
 
 
 def test_the_shortcuts_in_scoring_variables_give_what_the_regressor_would():

@@ -166,7 +166,7 @@ def test_the_verdict_falls_as_things_are_lost_or_mixed():
     assert "a4 changes the frame but no variable" in warned and "--latent-dim" not in warned
 
 
-def room(pillar=0):
+def room(pillar=0, episodes=400):
     """A walker in a square of side 10, which may have a square pillar in its middle."""
 
     def free(s):
@@ -181,7 +181,7 @@ def room(pillar=0):
         there = s + moves * rng.normal(0.8, 0.1, s.shape)
         return np.where(free(there)[:, None], there, s)
 
-    return rollout(reset, step, uniform(5), 5)
+    return rollout(reset, step, uniform(5), 5, episodes)
 
 
 def test_a_smooth_mixture_of_two_positions_gives_way_to_them():
@@ -211,6 +211,31 @@ def test_a_position_is_read_straight_from_latents_that_bend():
     assert column(details, "levels") == [None, None]
     assert column(details, "actions") == [[1, 2], [3, 4]]
     assert abs(np.corrcoef(values[0, :, 0], data.frames[data.source, 0])[0, 1]) > 0.998
+
+
+def test_a_position_is_rid_of_what_another_leaks_into_all_of_its_latents():
+    def sheared(x, y):
+        leaky = x + 0.05 * y
+        return [np.tanh(leaky / 2 - 2.5), 1 - (leaky - 5) ** 2 / 12, 0.2 * y]
+
+    data = room(episodes=1000)
+    details, values = find(data, sheared)
+    assert column(details, "latents") == [[0, 1], [2]]
+    x, y = data.frames[data.source].T
+    along, across, _ = np.linalg.lstsq(np.c_[x, y, x * 0 + 1], values[0, :, 0], rcond=None)[0]
+    assert abs(across / along) < 0.01
+
+
+def test_a_place_whose_latents_each_saturate_over_half_of_it_is_one_variable():
+    def step(rng, s, a):
+        return np.clip(s + np.r_[np.zeros((1, 2)), np.eye(2), -np.eye(2)][a], 0, 5)
+
+    def halves(x, y):
+        return [np.minimum(x, 3), np.maximum(x, 3) * (1 + 0.1 * y), y]
+
+    data = rollout(lambda rng, n: rng.integers(6, size=(n, 2)), step, uniform(5), 5, 200)
+    details, _ = find(data, halves)
+    assert column(details, "levels") == [6, 6]
 
 
 def test_a_push_that_shows_only_later_is_found_and_drift_is_not():
