@@ -69,7 +69,7 @@ class Args:
     forward_weight: float = 1.0
     """weight of L_fwd"""
     forward_boost: float = 3.0
-    """multiplies that and --turn-weight unless the scene is busy; squared at first"""
+    """multiplies L_fwd and the turn and switch terms unless the scene is busy; squared at first"""
     ratio_weight: float = 1.0
     """weight of L_r"""
     negatives: Literal["all", "noop"] = "all"
@@ -261,7 +261,7 @@ def loss(model: Model, batch: Batch, args: Args, key: PRNGKeyArray) -> tuple[Sca
         + boost * args.turn_weight * terms.get("turn", 0)
         + args.saturation_weight * terms.get("saturation", 0)
         + (progress > 0.65) * args.levels_weight * terms["levels"]
-        + ramp * 0.5 * terms.get("switch", 0)
+        + boost * ramp * 0.5 * terms.get("switch", 0)
         + args.track_weight * terms.get("track", 0)
         + args.reward_weight * terms.get("reward", 0)
     )

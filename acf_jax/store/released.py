@@ -9,7 +9,7 @@ from typing import Any
 # The hash of each file as it is shipped today. A test says when one needs updating.
 SHIPPED = {
     "acf": "576c460924403d48",
-    "acf_sparse": "9c909f3899c4fe46",
+    "acf_sparse": "be8facfa7dd5069f",
     "gcl": "698202c602a45ad4",
     "dms": "beaf85a3fcc6698c",
     "msa": "32a2ff2a0ca0625b",

@@ -118,7 +118,7 @@ def test_the_terms_come_in_on_schedule(flags, busy, schedule):
         terms = losses(step)
         plain = sum(terms[name] for name in ("inverse", "ratio", "policy"))
         added = sum(w * terms[name] for w, name in zip(weights, WEIGHTED, strict=False))
-        added += 0.5 * weights[1] * terms["switch"]
+        added += 0.5 * weights[0] * weights[1] * terms["switch"]
         added += 0.001 * terms["saturation"] if schedule is CALM else 0
         assert terms["switch"] > 0.002
         assert (terms.get("turn", 0) > 0) == (len(weights) == 5)
