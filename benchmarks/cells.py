@@ -73,7 +73,11 @@ class Cell:
     def is_stale(self, result: dict[str, Any]) -> bool:
         """A setting that a result lacks has the value that gives the behaviour of its day."""
         earlier = next((old for m, old in released.EARLIER.values() if m == self.row.method), {})
-        return records.settings(earlier) | result["settings"] != self.settings()
+        earlier, settings = records.settings(earlier), self.settings()
+        if "track" in result.get("last_losses", ()) or settings.get("steps") == 0:
+            # These act neither in a busy scene, which is where it tracks, nor without training.
+            earlier |= {name: settings[name] for name in released.SPARSE_2 if name in earlier}
+        return earlier | result["settings"] != settings
 
     def is_current(self) -> bool:
         result = self.result()

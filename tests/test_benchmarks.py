@@ -82,6 +82,13 @@ def test_a_setting_that_a_result_lacks_counts_as_the_old_behaviour(tmp_path, mon
     assert recorded(cell, 0.5).is_current()
 
 
+@pytest.mark.parametrize(("losses", "stale"), [({"track": 0.1}, False), ({}, True)])
+def test_a_result_outlives_the_settings_for_still_scenes_only_if_its_scene_is_busy(losses, stale):
+    cell = Cell(grid.SPARSE, "taxi", 0)
+    settings = {k: v for k, v in cell.settings().items() if k not in released.SPARSE_2}
+    assert cell.is_stale({"settings": settings, "last_losses": losses}) == stale
+
+
 def test_an_entry_says_how_many_seeds_it_has_and_leaves_out_stale_ones(tmp_path):
     seeds = [Cell(grid.ACF, "taxi", seed, tmp_path) for seed in range(3)]
     recorded(seeds[2], 0.0, steps=7)
