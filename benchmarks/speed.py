@@ -27,7 +27,7 @@ from benchmarks.measure import measure, timed_run
 from benchmarks.races import spread
 from benchmarks.speed_tables import PUBLISHED, Results, blocks
 
-Part = Literal["updates", "frames", "default", "atari", "runs", "scaling", "memory"]
+Part = Literal["updates", "frames", "default", "atari", "variables", "runs", "scaling", "memory"]
 METHODS = ("acf", "acf_sparse", "gcl", "dms", "msa", "acstate")
 RELEASE = "4c5d5f1"  # 0.1
 
@@ -70,6 +70,28 @@ def default_run(repeats: int) -> Results:
 
 def atari_run(_: int) -> Results:
     return {"atari_run": timed_run("acf_sparse", ["--env", "ALE/Seaquest-v5"])}
+
+
+STAGES = """
+import acf_sparse, sys, time
+from acf_jax.report import conclusion, variable_figure
+def timed(module, name):
+    stage = getattr(module, name)
+    def call(*args):
+        start, result = time.perf_counter(), stage(*args)
+        print(f"#{name}", time.perf_counter() - start)
+        return result
+    setattr(module, name, call)
+for name in ("find_variables", "save_model", "judge", "variable_scores"):
+    timed(conclusion, name)
+timed(variable_figure, "draw")
+acf_sparse.main(acf_sparse.Args(transitions=int(sys.argv[1])))
+"""
+
+
+def variables(_: int) -> Results:
+    """The seconds that a Taxi run spends on its variables. `find_variables` holds `save_model`."""
+    return {"variables": {str(n): measure("-c", STAGES, n) for n in (50_000, 500_000)}}
 
 
 def whole_runs(_: int) -> Results:
@@ -138,6 +160,7 @@ def main(args: Args) -> None:
         "frames": races.frames,
         "default": default_run,
         "atari": atari_run,
+        "variables": variables,
         "runs": whole_runs,
         "scaling": scaling,
         "memory": memory,

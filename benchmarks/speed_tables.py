@@ -42,6 +42,12 @@ def with_range(value: Results, form: str) -> str:
     return f"{value['median']:{form}} ({value['min']:{form}}–{value['max']:{form}})"
 
 
+def stages(run: Results) -> list[str]:
+    seconds = [run["find_variables"] - run["save_model"] + run["judge"]]
+    seconds += [run[name] for name in ("draw", "variable_scores", "save_model")]
+    return [f"{s:.1f}" for s in (*seconds, sum(seconds))]
+
+
 def blocks() -> dict[str, render.Table]:
     r = json.loads(PUBLISHED.read_bytes())
     rates, default, atari = r["updates_per_second"], r["default_run"], r["atari_run"]
@@ -81,6 +87,10 @@ def blocks() -> dict[str, render.Table]:
                 *(f"{atari[key]:.0f}" for key in ("seconds", "training_seconds")),
                 f"{atari['gigabytes']:.1f}",
             ],
+        ],
+        "variables-cost": [
+            ["transitions", "variables and verdict", "figure", "scores", "planner's model", "all"],
+            *([f"{int(size):,}", *stages(run)] for size, run in r["variables"].items()),
         ],
         "memory": [
             ["frames", "as uint8 (GB)", "peak memory (GB)", "twice the frames + 1.5 (GB)"],

@@ -2,6 +2,7 @@ import dataclasses
 import importlib
 import json
 import pkgutil
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,16 @@ def test_no_committed_result_is_failed_stale_or_orphaned(tables):
     assert results and not [path for path in results if path not in read]
     assert not [path for path, r in results.items() if r["status"] != "done" or not r["commit"]]
     assert not [path for path, result in results.items() if read[path].is_stale(result)]
+
+
+def test_every_method_got_the_same_data(tables):
+    hashes = defaultdict(set)
+    for cell in tables[1].values():
+        result = cell.result() or {}
+        if "data_hash" in result and "shuffled" not in cell.row.name:
+            how = [result["settings"][name] for name in ("transitions", "policy", "noise")]
+            hashes[cell.env, cell.seed, *how].add(result["data_hash"])
+    assert hashes and not [data for data, found in hashes.items() if len(found) > 1]
 
 
 def test_the_readme_and_docs_agree_with_the_committed_results(tables):
