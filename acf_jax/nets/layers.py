@@ -10,7 +10,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree, Shaped
 
-Rows, Weight = Float[Array, "... inputs"], Float[Array, "inputs outputs"]
+Rows = Float[Array, "... inputs"]
+Weight = Float[Array, "inputs outputs"]
 
 
 @jax.custom_jvp
