@@ -62,7 +62,7 @@ class Args:
     """Adam's peak step size, between a warm-up and a cosine decay"""
     latent_noise: float = 0.1
     """standard deviation of the noise added to latents in training"""
-    horizon: int = 8
+    horizon: int = 2
     """the most steps between the two frames"""
     bottleneck_weight: float = 0.01
     """weight of the penalty on what the latents hold"""
