@@ -35,6 +35,7 @@ ACF = Row("acf", "ACF", "acf")
 SPARSE = Row("acf_sparse", "Sparse ACF (ours)", "acf_sparse")
 GCL, DMS, MSA = (Row(name, name.upper(), name) for name in ("gcl", "dms", "msa"))
 ACSTATE = Row("acstate", "AC-State", "acstate")
+ACSTATE_FAR = Row("acstate-horizon-8", "AC-State, horizon 8", "acstate", {"horizon": 8})
 ACF_LONG = Row("acf-long", "ACF, 6,500 steps", "acf", {"steps": 6500})
 UNTRAINED = Row("untrained", "Untrained encoder", "acf", {"steps": 0})
 TRUE = Row(TRUE_FACTORS, "True factors", "acf", {"steps": 0})
@@ -51,7 +52,7 @@ REAL_UNTRAINED = dataclasses.replace(
 )
 REAL = (
     Grid((SPARSE,), tuple(real_worlds.WORLDS), SEEDS),
-    Grid((ACF, GCL, ACSTATE, REAL_UNTRAINED), tuple(real_worlds.WORLDS), SEEDS[:3]),
+    Grid((ACF, GCL, ACSTATE, ACSTATE_FAR, REAL_UNTRAINED), tuple(real_worlds.WORLDS), SEEDS[:3]),
     Grid((TRUE,), tuple(real_worlds.WORLDS), SEEDS[:1]),  # every seed has the same recording
 )
 ABLATIONS = Grid(
