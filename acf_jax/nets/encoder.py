@@ -12,7 +12,7 @@ from acf_jax.nets.patches import GRID, PLACES, Patches, cut
 from acf_jax.nets.standard import Observations, StandardEncoder
 
 WIDTH, HIDDEN = 48, 64
-BLOCK, AT_ONCE = 512, 8  # rows of a patch index, and places of whole images, that go together
+BLOCK, AT_ONCE = 512, 16  # rows of a patch index, and places of whole images, that go together
 COORDINATES = np.mgrid[-1 : 1 : GRID * 1j, -1 : 1 : GRID * 1j].reshape(2, -1).T.astype(np.float32)
 
 
@@ -117,16 +117,12 @@ class Encoder(StandardEncoder):
         return background.mean(0) + sum_rows(table, rows) / PLACES
 
     def image_features(self, images: Shaped[Array, "N H W C"]) -> Float[Array, "N W"]:
-        """On a CPU, a few places at a time, so that their activations stay in its cache."""
-        places = cut(images).swapaxes(0, 1), self.place_terms().at(np.s_[:, None])
-
-        def total(places: tuple[Array, Place]) -> Float[Array, "N W"]:
-            return self.through_layers(*places).sum(0)
-
-        if jax.default_backend() != "cpu" or len(images) < 16:
-            return total(places) / PLACES
-        pieces = jax.tree.map(lambda a: a.reshape(-1, AT_ONCE, *a.shape[1:]), places)
-        return jax.lax.map(jax.checkpoint(total), pieces).sum(0) / PLACES
+        """On a CPU, a large batch goes in groups of places, which the cores take side by side."""
+        patches, terms = cut(images), self.place_terms()
+        size = AT_ONCE if jax.default_backend() == "cpu" and len(images) > 128 else PLACES
+        groups = [slice(start, start + size) for start in range(0, PLACES, size)]
+        totals = [self.through_layers(patches[:, at], terms.at(at)).sum(1) for at in groups]
+        return sum(totals[1:], totals[0]) / PLACES
 
     def features(self, x: Observations) -> Float[Array, "N W"]:
         """The mean of `embed` over an image's patches, or an MLP of a vector."""

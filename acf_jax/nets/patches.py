@@ -26,12 +26,14 @@ class Patches(NamedTuple):
 
 def cut(images: Images) -> Images:
     """(N, H, W, C) to (N, 64, P), padded with zeros where the grid does not divide the image."""
-    n, height, width, channels = images.shape
+    (n, height, width, channels), xp = images.shape, images.__array_namespace__()
     if height % GRID or width % GRID:
         padding = ((0, 0), (0, -height % GRID), (0, -width % GRID), (0, 0))
-        images = images.__array_namespace__().pad(images, padding)
+        images = xp.pad(images, padding)
     tall, wide = images.shape[1] // GRID, images.shape[2] // GRID
-    tiles = images.reshape(n, GRID, tall, GRID, wide * channels).swapaxes(2, 3)
+    lines = images.reshape(n, GRID, tall, GRID, wide * channels)
+    # XLA's CPU back end joins slices by copying whole runs, but transposes a byte at a time.
+    tiles = xp.concat([lines[:, :, line] for line in range(tall)], axis=-1)
     return tiles.reshape(n, PLACES, tall * wide * channels)
 
 
