@@ -15,7 +15,7 @@ def flags(world: str) -> dict[str, Any]:
         return {"env": world}
     if world == "crane":
         return {"noop": crane.ENV.noop}
-    return {"noop": real_worlds.WORLDS[world].noop}
+    return {"noop": real_worlds.RECORDED[world].noop}
 
 
 def file(world: str, seed: int, folder: Path) -> str | None:

@@ -64,11 +64,14 @@ WORLDS = {
     "spaceinvaders": World("Space Invaders", 0, "ALE/SpaceInvaders-v5", in_memory(x=28)),
 }
 UNTUNED = ("yarsrevenge", "spaceinvaders")  # kept out of all tuning
+# The same frames as "boxing", for telling the opponent's variables from copies of the player's
+BOTH_BOXERS = WORLDS["boxing"]._replace(factors=in_memory(x=32, y=34, enemy_x=33, enemy_y=35))
+RECORDED = WORLDS | {"boxing-both": BOTH_BOXERS}
 
 
 def with_factors(name: str) -> str:
     """Register a world that also reports its true factors, and return its id."""
-    world, env_id = WORLDS[name], f"Factors/{name}-v0"
+    world, env_id = RECORDED[name], f"Factors/{name}-v0"
     gym.register(world.env)
     import gymnasium
 
@@ -100,5 +103,5 @@ def dataset(name: str) -> Path:
 
 
 if __name__ == "__main__":
-    for name in WORLDS:
+    for name in RECORDED:
         print(dataset(name))

@@ -72,26 +72,39 @@ def atari_run(_: int) -> Results:
     return {"atari_run": timed_run("acf_sparse", ["--env", "ALE/Seaquest-v5"])}
 
 
-STAGES = """
-import acf_sparse, sys, time
-from acf_jax.report import conclusion, variable_figure
-def timed(module, name):
-    stage = getattr(module, name)
-    def call(*args):
-        start, result = time.perf_counter(), stage(*args)
-        print(f"#{name}", time.perf_counter() - start)
-        return result
-    setattr(module, name, call)
-for name in ("find_variables", "save_model", "judge", "variable_scores"):
-    timed(conclusion, name)
-timed(variable_figure, "draw")
-acf_sparse.main(acf_sparse.Args(transitions=int(sys.argv[1])))
+# The end of a trained run, with its variables or with the latents' scores and figures alone
+ENDING = """
+import acf_sparse, pathlib, sys, time
+from acf_jax.report import conclusion, latents
+from acf_jax.store import configs, encoders, logs
+from acf_jax.worlds import sources
+folder = pathlib.Path(sys.argv[1])
+train, held_out = sources.load(configs.read_config(folder)["args"])
+held_out, start = held_out.compact(), time.perf_counter()
+if sys.argv[2] == "with":
+    conclusion.conclude(folder, train, held_out, {}, True)
+else:
+    latents.write(folder, encoders.read_encoder(folder), held_out, {}, logs.read_losses(folder))
+print("#ending", time.perf_counter() - start)
 """
 
 
-def variables(_: int) -> Results:
-    """The seconds that a Taxi run spends on its variables. `find_variables` holds `save_model`."""
-    return {"variables": {str(n): measure("-c", STAGES, n) for n in (50_000, 500_000)}}
+def variables(repeats: int) -> Results:
+    """The seconds that its variables add to a Taxi run."""
+    results = {}
+    for size in (50_000, 500_000):
+        with tempfile.TemporaryDirectory() as folder:
+            measure("-m", "acf_sparse", "--transitions", size, "--out", folder)
+            rounds = [
+                {
+                    kind: measure("-c", ENDING, folder, kind)["ending"]
+                    for kind in ("without", "with")
+                }
+                for _ in range(repeats)
+            ]
+        rounds = [times | {"added": times["with"] - times["without"]} for times in rounds]
+        results[str(size)] = {key: spread([times[key] for times in rounds]) for key in rounds[0]}
+    return {"variables": results}
 
 
 def whole_runs(_: int) -> Results:

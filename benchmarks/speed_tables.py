@@ -43,9 +43,7 @@ def with_range(value: Results, form: str) -> str:
 
 
 def stages(run: Results) -> list[str]:
-    seconds = [run["find_variables"] - run["save_model"] + run["judge"]]
-    seconds += [run[name] for name in ("draw", "variable_scores", "save_model")]
-    return [f"{s:.1f}" for s in (*seconds, sum(seconds))]
+    return [with_range(run[key], ".1f") for key in ("without", "with", "added")]
 
 
 def blocks() -> dict[str, render.Table]:
@@ -89,7 +87,7 @@ def blocks() -> dict[str, render.Table]:
             ],
         ],
         "variables-cost": [
-            ["transitions", "variables and verdict", "figure", "scores", "planner's model", "all"],
+            ["transitions", "without variables (s)", "with them (s)", "added (s)"],
             *([f"{int(size):,}", *stages(run)] for size, run in r["variables"].items()),
         ],
         "memory": [

@@ -1,7 +1,7 @@
 """How well runs find their variables, and how well the verdict ranks runs.
 
-It trains wander, the shuffled control and the baselines that the verdict ranks. The rest comes from
-the results of table.py and real.py.
+It trains wander, the shuffled control, Boxing with its opponent labelled and the baselines that the
+verdict ranks. The rest comes from the results of table.py and real.py.
 """
 
 import sys
@@ -32,8 +32,10 @@ SHUFFLED = ShuffledGrid(
 RANKED = Grid(
     tuple(replace(r, name=f"ranked/{r.name}") for r in TABLE.rows if r not in (SPARSE, TRUE)),
     TABLE.envs,
-    SEEDS[:2],
+    SEEDS,
 )
+BOXERS = Grid((SPARSE,), ("boxing-both",), SEEDS)
+TRUE_BOXERS = Grid((TRUE,), BOXERS.envs, SEEDS[:1])
 GAMES = ("pong", "boxing", "breakout")
 HOLDS = 0.5  # a variable with a higher R² holds that factor, whole or in part
 NOT_RUN = "not run"
@@ -131,10 +133,10 @@ def scores() -> render.Table:
 
 
 def one_each(run: Metrics) -> bool:
-    """Whether each true coordinate is held by exactly one controllable variable."""
+    """Whether each of the player's coordinates is held by exactly one controllable variable."""
     held = zip(held_factors(run), run["variables"], strict=True)
     names = [name for name, variable in held if name and variable["controllable"]]
-    return sorted(names) == sorted(run["factor_names"])
+    return all(names.count(name) == 1 for name in run["factor_names"] if "enemy" not in name)
 
 
 def sees_nothing(run: Metrics) -> bool:
@@ -152,7 +154,16 @@ def elsewhere() -> render.Table:
     ]
     control = tally([*map(sees_nothing, runs(SHUFFLED.cells()))])
     label = "Taxi with shuffled actions: nothing is called controllable, and the warning appears"
+    both = tally([*map(one_each, runs(BOXERS.cells()))])
+    games.insert(2, ["… where a variable may hold the opponent's coordinates instead", both])
     return [["", "seeds"], *games, [label, control]]
+
+
+def boxers() -> render.Table:
+    """How well the opponent's true coordinates predict the player's."""
+    true = [result["metrics"]["r2"] for result in render.finished(TRUE_BOXERS.cells())]
+    shares = [f"{true[0][2 + i][i]:.2f}" if true else NOT_RUN for i in (0, 1)]
+    return [["Boxing", "column", "row"], ["R² of the player's from the opponent's", *shares]]
 
 
 def rank_correlation(a: Sequence[float], b: Sequence[float]) -> float:
@@ -179,12 +190,13 @@ def blocks() -> dict[str, render.Table]:
         "variables-found": found(),
         "variables-scores": scores(),
         "variables-elsewhere": elsewhere(),
+        "variables-boxers": boxers(),
         "variables-verdict": ranking(),
     }
 
 
 def main(args: Args) -> None:
-    run_and_publish((WANDER, SHUFFLED, RANKED), args, blocks)
+    run_and_publish((WANDER, SHUFFLED, BOXERS, TRUE_BOXERS, RANKED), args, blocks)
 
 
 if __name__ == "__main__":

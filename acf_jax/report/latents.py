@@ -59,10 +59,10 @@ def scores_of(columns: Float[np.ndarray, "N C"], data: Transitions) -> dict[str,
     return score(columns, data.factors, data.episodes, **labels)
 
 
-def describe(pairs: Float[np.ndarray, "2 N K"], data: Transitions) -> dict[str, Any]:
-    """What metrics.json says of the latents."""
+def behaviour(pairs: Float[np.ndarray, "2 N K"], data: Transitions) -> dict[str, Any]:
+    """What metrics.json says of the latents without true factors."""
     latents, following = pairs
-    return scores_of(latents, data) | {
+    return {
         "dead_latents": np.flatnonzero(latents.std(0) < DEAD).tolist(),
         "latent_std": latents.std(0).tolist(),
         "action_names": list(data.action_names),
@@ -76,7 +76,7 @@ def measure(
 ) -> tuple[dict[str, Any], Float[np.ndarray, "N K"]]:
     """The latents' part of metrics.json, and the latents of each transition's first frame."""
     pairs = encode_pairs(encoder, data)
-    return describe(pairs, data), pairs[0]
+    return scores_of(pairs[0], data) | behaviour(pairs, data), pairs[0]
 
 
 def draw_scores(folder: Path, metrics: dict[str, Any]) -> None:

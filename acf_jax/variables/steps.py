@@ -32,6 +32,16 @@ def thinned(rows: int, most: int) -> Int[np.ndarray, " R"]:
     return np.sort(np.random.default_rng(0).permutation(rows)[:most])
 
 
+def distinct(
+    pairs: Float[np.ndarray, "2 N C"],
+) -> tuple[Float[np.ndarray, "U C"], Int[np.ndarray, "2 N"]]:
+    """Each row once, and where it occurs: a small world repeats itself."""
+    rows = np.ascontiguousarray(pairs).reshape(-1, pairs.shape[2])
+    whole = rows.view(f"V{rows[0].nbytes}")  # many times faster than `axis=0`
+    _, first, where = np.unique(whole, return_index=True, return_inverse=True)
+    return rows[first], where.reshape(2, -1)
+
+
 def action_table(data: Transitions) -> Float[np.ndarray, "N A"]:
     """One-hot actions, or standardised components."""
     if data.continuous:
@@ -138,11 +148,7 @@ class Steps:
 
     @cached_property
     def distinct(self) -> tuple[Float[np.ndarray, "U K+1"], Int[np.ndarray, "2 N"]]:
-        """Each row of `x` once, and where it occurs: a small world repeats itself."""
-        rows = np.ascontiguousarray(self.x).reshape(-1, self.x.shape[2])
-        whole = rows.view(f"V{rows[0].nbytes}")  # many times faster than `axis=0`
-        _, first, where = np.unique(whole, return_index=True, return_inverse=True)
-        return rows[first], where.reshape(2, -1)
+        return distinct(self.x)
 
     def linear(self, weights: Float[np.ndarray, " K+1"]) -> Candidate:
         readout = Readout(np.zeros((1, len(weights))), weights[None])

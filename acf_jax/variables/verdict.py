@@ -7,10 +7,12 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from acf_jax.data.dataset import Transitions
-from acf_jax.variables.steps import action_table, explained, fitted, short_way
+from acf_jax.variables.steps import action_table, explained, fitted, short_way, thinned
 
 Details = Sequence[dict[str, Any]]
 LEAST_STEPS = 10
+RECALLED = 1000  # held-out frames
+LEAST_COVERAGE = 0.2  # with less, a scene is mostly clutter or noise, and runs differ by chance
 
 
 def frame_changes(data: Transitions, rows: Int[np.ndarray, " R"]) -> Float[np.ndarray, " R"]:
@@ -65,10 +67,40 @@ def separation(steps: Float[np.ndarray, "N V"]) -> float:
     return float(energy.max(1).sum() / (energy.sum() + 1e-12))
 
 
-def verdict(
-    values: Float[np.ndarray, "2 N V"], details: Details, missed: Sequence[int], data: Transitions
+def coverage(
+    values: Float[np.ndarray, "N V"],
+    data: Transitions,
+    train_values: Float[np.ndarray, "T V"],
+    train: Transitions,
 ) -> float:
-    """From 0 to 1: whether each action has a variable that obeys it, and they move one at a time.
+    """The share of a frame's difference from any other that is gone if their variables agree."""
+    from scipy.spatial import KDTree
+
+    if not values.shape[1]:
+        return 0.0
+    rows, spread = thinned(len(data), RECALLED), train_values.std(0) + 1e-12
+    nearest = train.source[KDTree(train_values / spread).query(values[rows] / spread)[1]]
+    unit = 1.0
+    if train.frames.ndim == 2:  # a vector's entries have units of their own
+        unit = np.where(np.ptp(train.frames, axis=0), train.frames.std(0), np.inf)
+
+    def apart(partners: Int[np.ndarray, " R"]) -> float:
+        pairs = zip(data.source[rows], partners, strict=True)
+        gaps = ((data.frames[a].astype(float) - train.frames[b]) / unit for a, b in pairs)
+        return float(sum(np.vdot(gap, gap) for gap in gaps))
+
+    by_chance = apart(np.random.default_rng(0).permutation(nearest))
+    return 1 - apart(nearest) / by_chance if by_chance else 0.0
+
+
+def verdict(
+    values: Float[np.ndarray, "2 N V"],
+    details: Details,
+    missed: Sequence[int],
+    data: Transitions,
+    covered: float = 1.0,
+) -> float:
+    """From 0 to 1: whether variables obey each action, move one at a time, and cover the scene.
 
     Only steps that change the frame count, so an action that seldom works weighs as much as any.
     """
@@ -87,7 +119,7 @@ def verdict(
         share = obedience(step(i, details[i]["delay"]), actions[rows])
         best |= {a: max(share, best.get(a, 0)) for a in details[i]["actions"]}
     apart = separation(np.stack([step(i, 1) for i in steered], 1))
-    return float(np.sqrt(np.mean(list(best.values())) * apart))
+    return float(np.cbrt(np.mean(list(best.values())) * apart * max(covered, LEAST_COVERAGE)))
 
 
 def warnings(

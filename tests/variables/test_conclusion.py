@@ -59,7 +59,7 @@ def test_the_model_learns_from_the_rows_that_the_variables_sample_leaves_out(tmp
     frames = np.arange(5, dtype=np.float32)[:, None]
     data = Transitions(frames, place, after, actions, rows, ("up", "down", "leap"))
     monkeypatch.setattr(latents, "encode_rows", lambda _, frames, rows: frames[rows])
-    found = find_variables(tmp_path, None, data).variables
+    found = find_variables(tmp_path, None, data)[0].variables
     assert Search(read_model(tmp_path))(*found(frames[[0, 4]])) == [2, 2]
 
 

@@ -166,6 +166,20 @@ def test_the_verdict_falls_as_things_are_lost_or_mixed():
     assert "a4 changes the frame but no variable" in warned and "--latent-dim" not in warned
 
 
+def test_the_verdict_falls_when_things_that_no_action_moves_are_lost():
+    data = workshop()
+    train, held_out = data.take(np.arange(3600)), data.take(np.arange(3600, 4800))
+
+    def judged(latents):
+        details, values = find(data, latents)
+        covered = verdict.coverage(values[0, 3600:], held_out, values[0, :3600], train)
+        return covered, verdict.verdict(values, details, [], data, covered)
+
+    whole, half = judged(lambda *s: list(s)), judged(lambda *s: list(s[:3]))
+    assert whole[0] > 0.9 and half[0] == pytest.approx(0.5, abs=0.1)
+    assert whole[1] > half[1] + 0.1
+
+
 def room(pillar=0, episodes=400):
     """A walker in a square of side 10, which may have a square pillar in its middle."""
 
