@@ -1,6 +1,6 @@
 """How well runs find their variables, and how well the verdict ranks runs.
 
-It trains wander, the shuffled control, Boxing with its opponent labelled and the baselines that the
+It trains wander, the shuffled control, Boxing with its opponent labelled and the runs that the
 verdict ranks. The rest comes from the results of table.py and real.py.
 """
 
@@ -28,9 +28,9 @@ WANDER = Grid((SPARSE,), ("wander",), SEEDS)
 SHUFFLED = ShuffledGrid(
     (Row("acf_sparse-shuffled", "actions shuffled", SPARSE.method),), ("taxi",), SEEDS
 )
-# Runs of their own, so that a change to the variables leaves the baselines' cited scores alone.
+# Runs of their own, so that a change to the variables leaves the methods' cited scores alone.
 RANKED = Grid(
-    tuple(replace(r, name=f"ranked/{r.name}") for r in TABLE.rows if r not in (SPARSE, TRUE)),
+    tuple(replace(r, name=f"ranked/{r.name}") for r in TABLE.rows if r != TRUE),
     TABLE.envs,
     SEEDS,
 )
@@ -174,7 +174,7 @@ def ranking() -> render.Table:
     table = [["the verdict's rank correlation with the mean diagonal", "runs", "of latents"]]
     table[0].append("of variables")
     for world in RANKED.envs:
-        done = ours(world) + runs([cell for row in RANKED.rows for cell in RANKED.at(row, world)])
+        done = runs([cell for row in RANKED.rows for cell in RANKED.at(row, world)])
         verdicts = [run["verdict"] for run in done]
         diagonals = (
             [run["mean_diagonal"] for run in done],
