@@ -185,15 +185,6 @@ def ranking() -> render.Table:
     return table
 
 
-def trained_again() -> render.Table:
-    """The ranked runs repeat the main table, so they show how far its figures move."""
-    table = [["mean diagonal, trained again", *(render.TITLES[world] for world in RANKED.envs)]]
-    for row in RANKED.rows:
-        entries = [spread(runs(RANKED.at(row, world)), "mean_diagonal") for world in RANKED.envs]
-        table.append([row.label, *entries])
-    return table
-
-
 def blocks() -> dict[str, render.Table]:
     return {
         "variables-found": found(),
@@ -201,7 +192,7 @@ def blocks() -> dict[str, render.Table]:
         "variables-elsewhere": elsewhere(),
         "variables-boxers": boxers(),
         "variables-verdict": ranking(),
-        "trained-again": trained_again(),
+        "trained-again": render.by_env(RANKED, "mean_diagonal"),
     }
 
 
