@@ -1,7 +1,10 @@
 """A run's losses, as losses.csv and as TensorBoard events."""
 
+import sys
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +29,18 @@ def read_losses(folder: Path) -> dict[str, np.ndarray]:
         names = header.split(",")
         values = np.array([line.split(",") for line in lines], float).reshape(-1, len(names))
     return dict(zip(names, values.T, strict=True))
+
+
+@contextmanager
+def torch_hidden() -> Iterator[None]:
+    """tensorboardX would spend seconds importing an installed PyTorch, for one type annotation."""
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault("torch", None)
+    try:
+        yield
+    finally:
+        if modules["torch"] is None:
+            del modules["torch"]
 
 
 class Log:
@@ -59,8 +74,9 @@ class Log:
 
     def add_events(self, rows: dict[int, dict[str, float]]) -> None:
         """Written here and now: `SummaryWriter`'s thread would hang on a full disk."""
-        from tensorboardX.event_file_writer import EventsWriter
-        from tensorboardX.proto import event_pb2
+        with torch_hidden():
+            from tensorboardX.event_file_writer import EventsWriter
+            from tensorboardX.proto import event_pb2
 
         event: Any = event_pb2.Event  # pyright: ignore[reportAttributeAccessIssue]
         if self.events is None:

@@ -140,6 +140,15 @@ def test_tensorboard_gets_every_row_of_a_resumed_log(monkeypatch):
     assert [file.count(b"losses/total") for file in events] == [2, 2]
 
 
+def test_logging_leaves_an_installed_pytorch_unimported_and_importable():
+    Path("torch.py").write_text("Tensor = print('imported')")
+    program = (
+        "import pathlib, numpy; from acf_jax.store.logs import Log;"
+        "Log(pathlib.Path(), 0).add(0, {'total': numpy.ones(10)}); print('logged'); import torch"
+    )
+    assert python("-c", program).stdout.split() == ["logged", "imported"]
+
+
 def test_a_nan_loss_stops_and_keeps_the_last_good_checkpoint():
     [run] = common.start(ARGS, acf.__file__, acf.init)
     run.log(*acf.train_chunk(run.state, run.data, run.args, run.chunk))
