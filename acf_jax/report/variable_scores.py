@@ -40,7 +40,8 @@ def variable_scores(
     def row(i: int, entry: dict[str, Any]) -> Sequence[float]:
         if entry["levels"] is not None and entry["levels"] <= FEW_LEVELS:
             return r2_of_means(raw[:, i], s, *rows)
-        if entry["levels"] is None and len(entry["latents"]) == 1:  # the latent itself, rescaled
+        plain = entry["levels"] is None and len(entry["latents"]) == 1 and not entry.get("axis")
+        if plain:  # the latent itself, rescaled
             return [of_latents["r2"][entry["latents"][0]][j] for j in scored]
         return scores.r2_matrix([v[:, [i]]], s, *rows)[0].tolist()
 

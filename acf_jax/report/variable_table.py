@@ -9,6 +9,8 @@ MOST_NAMED = 6  # actions in one cell of the table
 
 
 def kind(variable: dict[str, Any]) -> str:
+    if variable.get("axis"):
+        return f"screen {variable['axis']}"
     if variable["levels"] is None:
         return "continuous cycle" if variable["period"] else "continuous"
     return (

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int, UInt8
+from jaxtyping import Bool, Float, Int, UInt8
 
 Images = UInt8[np.ndarray, "N H W C"]
 COLOURS = 216  # 6 levels of red, green and blue. Grey has 18 levels.
@@ -25,10 +25,16 @@ def background_of(frames: Images) -> UInt8[np.ndarray, "H W C"]:
     return np.sort(sample, axis=0)[len(sample) // 2]
 
 
+def stands_out(
+    frames: Images, background: UInt8[np.ndarray, "H W C"]
+) -> Bool[np.ndarray, "N H W C"]:
+    return np.maximum(frames, background) - np.minimum(frames, background) > CONTRAST
+
+
 def foreground(frames: Images, background: UInt8[np.ndarray, "H W C"]) -> Foreground:
     channels = 1 if frames.shape[-1] % 3 else 3  # of a stack, the newest frame
     frames, background = frames[..., -channels:], background[..., -channels:]
-    differs = np.maximum(frames, background) - np.minimum(frames, background) > CONTRAST
+    differs = stands_out(frames, background)
     where = np.nonzero(differs[..., 0] | differs[..., channels // 2] | differs[..., -1])
     pixels = frames[where].astype(np.int32)
     colour = pixels * 6 // 256 @ [36, 6, 1] if channels == 3 else pixels[:, 0] * 18 // 256

@@ -53,6 +53,7 @@ def discover(latents: Float[np.ndarray, "2 N K"], data: Transitions) -> Discover
         )
         more = {
             "period": variable.period,
+            "axis": variable.axis,
             "static": variable.static,
             "delay": control.delay,
             "directions": control.directions,

@@ -1,10 +1,20 @@
 """How a variable is read from the latents. Levels, curves and straight lines share one form."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+
+HINGES = 8
+
+
+def bends_of(x: Float[np.ndarray, "2 N C"], latents: Iterable[int]) -> Float[np.ndarray, "B 3"]:
+    """Every product of these latents, and hinges over the range of each. x ends in a 1."""
+    knots, latents = np.linspace(x.min((0, 1)), x.max((0, 1)), HINGES + 2)[1:-1], list(latents)
+    products = [(i, j, -np.inf) for i in latents for j in latents if i <= j]
+    return np.array(products + [(i, x.shape[2] - 1, knot) for i in latents for knot in knots[:, i]])
 
 
 def with_bends(x: Float[Any, "... C"], bends: Float[np.ndarray, "B 3"]) -> Float[Any, "... C+B"]:

@@ -7,6 +7,7 @@ from acf_jax.variables.discrete import as_discrete, joined
 from acf_jax.variables.leaks import latents_of, unmixed, without_known, without_partner
 from acf_jax.variables.redundancy import needed, redundant
 from acf_jax.variables.rivals import settled
+from acf_jax.variables.sliding import on_screen
 from acf_jax.variables.splits import nats, unsplit
 from acf_jax.variables.steps import Candidate, Steps
 
@@ -110,4 +111,4 @@ def choose(steps: Steps) -> list[Candidate]:
     known = add_continuous(steps, *choose_discrete(steps))
     if not steps.data.continuous and steps.live.any():
         known = add_settled(steps, known)
-    return [curves.corrected(steps, variable) for variable in needed(known)]
+    return on_screen(steps, [curves.corrected(steps, variable) for variable in needed(known)])

@@ -8,10 +8,10 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from acf_jax.variables.levels import MOST_LEVELS
-from acf_jax.variables.readout import Readout, with_bends
+from acf_jax.variables.readout import Readout, bends_of, with_bends
 from acf_jax.variables.steps import Candidate, Steps, in_strides, thinned
 
-ROWS, MOST_LATENTS, HINGES, ROUNDS = 6000, 16, 8, 8
+ROWS, ROUNDS = 6000, 8
 CALM = 0.01  # the weight of a reading's variance: the one that varies least holds nothing else
 BEND = 1e-3  # the price of a bend, against that of missing a jump
 SELDOM = 0.2  # of the commonest jump's rate: a rarer one under some action is a misreading
@@ -45,14 +45,11 @@ class Settler:
 
     def __init__(self, steps: Steps) -> None:
         self.steps, self.rows = steps, steps.changed[thinned(len(steps.changed), ROWS)]
-        widest = np.argsort(-steps.scale * steps.varies)[: min(steps.varies.sum(), MOST_LATENTS)]
         x, one = steps.x[:, self.rows], len(steps.scale)  # column `one` holds 1
-        knots = np.linspace(x.min((0, 1)), x.max((0, 1)), HINGES + 2)[1:-1]
-        products = [(i, j, -np.inf) for i in widest for j in widest if i <= j]
-        self.bends = np.array(products + [(i, one, knot) for i in widest for knot in knots[:, i]])
+        self.latents = steps.widest(steps.varies)
+        self.bends = bends_of(x, self.latents)
         # The two columns of steps.x that each feature reads
         self.reads = np.r_[np.c_[range(one + 1), np.full(one + 1, one)], self.bends[:, :2]]
-        self.latents: list[int] = widest.tolist()
         x = with_bends(x, self.bends) * self.read_from(self.latents)
         self.now, self.change, self.actions = x[0], x[1] - x[0], steps.actions[self.rows]
         self.of_now, self.of_change = (a.T @ a / len(a) for a in (self.now, self.change))

@@ -12,6 +12,7 @@ from acf_jax.variables.readout import Readout
 SAMPLE = 30_000  # transitions: enough to show an effect that one step in a thousand has
 STRETCH = 100  # rows that stay together in a sample, so that later effects can be followed
 DEAD_SHARE = 0.03  # of the widest latent's spread: latents need not be bounded
+MOST_BENT = 16  # latents in a reading with bends, whose weights grow with the square
 Pair = Float[np.ndarray, "2 N"]  # before and after each step
 
 
@@ -90,6 +91,7 @@ class Candidate:
     values: Pair
     levels: int | None = None
     period: float | None = None  # of a cycle
+    axis: str | None = None  # "row" or "column", of a place on screen
 
     @cached_property
     def step(self) -> Float[np.ndarray, " N"]:
@@ -149,6 +151,9 @@ class Steps:
     @cached_property
     def distinct(self) -> tuple[Float[np.ndarray, "U K+1"], Int[np.ndarray, "2 N"]]:
         return distinct(self.x)
+
+    def widest(self, among: Bool[np.ndarray, " K"]) -> list[int]:
+        return np.argsort(-self.scale * among)[: min(among.sum(), MOST_BENT)].tolist()
 
     def linear(self, weights: Float[np.ndarray, " K+1"]) -> Candidate:
         readout = Readout(np.zeros((1, len(weights))), weights[None])

@@ -240,6 +240,31 @@ def test_a_position_is_rid_of_what_another_leaks_into_all_of_its_latents():
     assert abs(across / along) < 0.01
 
 
+@pytest.mark.parametrize("channels", [(0, 1), (0, 0)])
+def test_a_wanderer_with_a_channel_to_itself_is_read_as_its_place_on_screen(channels):
+    def step(rng, s, a):
+        return (s + rng.normal(0, 0.7, s.shape)).clip(3, 20)
+
+    states = rollout(lambda rng, n: rng.uniform(3, 20, (n, 4)), step, uniform(2), 2)
+    images = np.full((len(states.frames), 24, 24, 3), 60, np.uint8)
+    for channel, place in zip(channels, np.split(states.frames, 2, axis=1), strict=True):
+        distance = np.linalg.norm(np.mgrid[:24, :24] - place[..., None, None], axis=1)
+        images[..., channel][distance < 3] = 250
+
+    def skewed(*s):
+        return [np.tanh((s[i] + 0.05 * s[i - 1] - 12) / 14) for i in range(4)]
+
+    pairs = pairs_of(states, skewed)
+    found = discover(pairs, dataclasses.replace(states, frames=images))
+    axes = {variable["latents"][0]: variable["axis"] for variable in found.details}
+    fit = np.corrcoef(found.variables(pairs[0]).T, states.frames[states.source].T)[:4, 4:]
+    if channels == (0, 1):
+        assert axes == {0: "row", 1: "column", 2: "row", 3: "column"}
+        assert fit.max(1).min() > 0.9995
+    else:  # the centre of two things is neither's
+        assert not any(axes.values()) and fit.max() < 0.999
+
+
 def test_a_place_whose_latents_each_saturate_over_half_of_it_is_one_variable():
     def step(rng, s, a):
         return np.clip(s + np.r_[np.zeros((1, 2)), np.eye(2), -np.eye(2)][a], 0, 5)
