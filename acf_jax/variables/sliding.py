@@ -23,11 +23,11 @@ ROWS_A_WEIGHT = 20  # with fewer, so many weights would add more error than they
 def centres(data: Transitions, rows: Int[np.ndarray, " R"]) -> Float[np.ndarray, "R 2 C"]:
     """The row and column of each channel's foreground, or NaN in a frame where it has none."""
     background, parts = background_of(data.frames), []
+    height, width, channels = background.shape
+    moments = np.array([np.ones(height), range(height)], np.float32)
     for piece in np.array_split(rows, 1 + len(rows) * background.size // 2**20):
         marks = stands_out(data.frames[data.source[piece]], background).astype(np.float32)
-        height, width, channels = background.shape
-        # Each column's count of marks, and the sum of their rows
-        sums = np.float32([np.ones(height), range(height)]) @ marks.reshape(len(piece), height, -1)
+        sums = moments @ marks.reshape(len(piece), height, -1)  # of each column: marks, their rows
         count, down = sums.reshape(len(piece), 2, width, channels).swapaxes(0, 1)
         mass = np.where(count.any(1), count.sum(1), np.nan)
         parts.append(np.stack([down.sum(1), np.arange(width) @ count], 1) / mass[:, None])

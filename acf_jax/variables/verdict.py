@@ -119,7 +119,8 @@ def verdict(
         share = obedience(step(i, details[i]["delay"]), actions[rows])
         best |= {a: max(share, best.get(a, 0)) for a in details[i]["actions"]}
     apart = separation(np.stack([step(i, 1) for i in steered], 1))
-    return float(np.cbrt(np.mean(list(best.values())) * apart * max(covered, LEAST_COVERAGE)))
+    control = np.sqrt(np.mean(list(best.values())) * apart)
+    return float(np.sqrt(control * max(covered, LEAST_COVERAGE)))
 
 
 def warnings(

@@ -161,7 +161,8 @@ def test_the_verdict_falls_as_things_are_lost_or_mixed():
     whole, full = judged(lambda cart, dial, lamp: [cart, dial, lamp])
     lost, warned = judged(lambda cart, dial, lamp: [cart, dial, 0 * lamp])
     mixed, _ = judged(lambda *s: list(np.sin(rng.normal(size=(3, 3)) @ s)))
-    assert whole > 0.9 and whole - 0.08 > lost > mixed
+    assert whole == pytest.approx(1) and lost > mixed
+    assert lost == pytest.approx((3 / 4) ** 0.25)  # three of the four actions are obeyed
     assert "--latent-dim" in full and "changes the frame" not in full
     assert "a4 changes the frame but no variable" in warned and "--latent-dim" not in warned
 
