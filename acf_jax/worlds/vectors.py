@@ -97,7 +97,7 @@ def native(spec: EnvSpec, preparation: Preparation, cut: int, copies: int) -> Ve
     return AtariVectorEnv(
         **spec.kwargs | {"frameskip": skip, "max_num_frames_per_episode": longest},
         num_envs=copies,
-        batch_size=max(1, copies - 1),  # one goes on stepping while the others are stored
+        batch_size=(copies + 1) // 2,  # half go on stepping while the others are stored
         num_threads=min(copies, len(usable_cores())),
         autoreset_mode=AUTORESET,
         img_height=preparation["shape"][0],
