@@ -1,5 +1,6 @@
 """The end of a run: its variables and their model, its scores, its figures and what it prints."""
 
+import importlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,12 @@ from acf_jax.variables.saved import save_variables
 from acf_jax.variables.steps import distinct, sample, sampled
 
 MODELLED = 100_000  # transitions at most: a rule such as a door's must be seen in each layout
+
+
+def import_libraries(figures: bool) -> None:
+    """Those that only the end of a run needs, which take seconds."""
+    for name in ["sklearn.ensemble", "scipy.signal", *["acf_jax.report.variable_figure"] * figures]:
+        importlib.import_module(name)
 
 
 def find_variables(
@@ -58,8 +65,7 @@ def conclude(
     folder: Path, train: Transitions, held_out: Transitions, extra: dict[str, Any], figures: bool
 ) -> dict[str, Any]:
     """Complete a trained run's folder, print its summary and return its metrics."""
-    import sklearn.ensemble  # noqa: F401 (two threads that both import it could see it half done)
-
+    import_libraries(figures)  # now, as two threads that both import one could see it half done
     encoder, losses = read_encoder(folder), read_losses(folder)
     pairs, modelled = latents.encode_pairs(encoder, held_out), sample(train, MODELLED)
     with ThreadPoolExecutor(1) as pool:  # the search for variables leaves a core free

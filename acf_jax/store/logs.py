@@ -1,10 +1,9 @@
 """A run's losses, as losses.csv and as TensorBoard events."""
 
+import functools
 import sys
 import time
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -31,16 +30,18 @@ def read_losses(folder: Path) -> dict[str, np.ndarray]:
     return dict(zip(names, values.T, strict=True))
 
 
-@contextmanager
-def torch_hidden() -> Iterator[None]:
-    """tensorboardX would spend seconds importing an installed PyTorch, for one type annotation."""
+@functools.cache
+def tensorboard() -> tuple[Any, Any]:
+    """tensorboardX's writer and event. It would spend seconds importing an installed PyTorch."""
     modules: dict[str, Any] = sys.modules
     modules.setdefault("torch", None)
     try:
-        yield
+        from tensorboardX.event_file_writer import EventsWriter
+        from tensorboardX.proto import event_pb2
     finally:
         if modules["torch"] is None:
             del modules["torch"]
+    return EventsWriter, event_pb2.Event  # pyright: ignore[reportAttributeAccessIssue]
 
 
 class Log:
@@ -74,15 +75,11 @@ class Log:
 
     def add_events(self, rows: dict[int, dict[str, float]]) -> None:
         """Written here and now: `SummaryWriter`'s thread would hang on a full disk."""
-        with torch_hidden():
-            from tensorboardX.event_file_writer import EventsWriter
-            from tensorboardX.proto import event_pb2
-
-        event: Any = event_pb2.Event  # pyright: ignore[reportAttributeAccessIssue]
+        writer, event = tensorboard()
         if self.events is None:
             # An absolute path, as tensorboardX reads anything before a colon as a URL scheme.
             prefix = self.path.absolute().with_name("events")
-            self.events = EventsWriter(str(prefix), f".{self.first_step}")
+            self.events = writer(str(prefix), f".{self.first_step}")
             # Tells TensorBoard to drop what an interrupted run logged after its checkpoint.
             self.events.write_event(
                 event(step=self.first_step + 1, session_log={"status": "START"})

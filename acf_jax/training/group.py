@@ -1,6 +1,7 @@
 """Seeds that train together, as a method's `main` sees them."""
 
 import math
+from threading import Thread
 from typing import Any
 
 import equinox as eqx
@@ -9,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, PyTree
 from tqdm import tqdm
 
+from acf_jax.report.conclusion import import_libraries
 from acf_jax.report.latents import draw_graph
 from acf_jax.store.logs import Log
 from acf_jax.training import batches, devices
@@ -32,6 +34,7 @@ class Group:
         # learning rate of zero.
         self.chunk = math.ceil(steps / max(1, math.ceil(steps / CHUNK)))
         self.logs = [Log(folder, min(self.step, steps)) for folder in self.folders]
+        self.imports: Thread | None = None
         self.save()
         name = str(self.folders[0]) + (f" and {len(seeds) - 1} more" if len(seeds) > 1 else "")
         self.bar = tqdm(desc=name, initial=min(self.step, steps), total=steps, unit="step")
@@ -71,6 +74,15 @@ class Group:
             {k: f"{v.mean():.3g}" for k, v in checked[0].items() if k == "total"}, refresh=False
         )
         self.bar.update(steps)
+        self.import_meanwhile()
+
+    def import_meanwhile(self) -> None:
+        """From the first chunk to the last, while Python only waits and imports nothing else."""
+        if self.imports is None:
+            self.imports = Thread(target=import_libraries, args=[self.figures])
+            self.imports.start()
+        if not self.training:
+            self.imports.join()
 
     def close(self) -> None:
         self.bar.close()

@@ -334,3 +334,13 @@ def test_a_full_disk_names_the_file():
     (FOLDER / ".state.npz.partial").symlink_to("/dev/full")
     with pytest.raises(OSError, match="No space left.*data-seed0/state.npz"):
         train(out=FOLDER)
+
+
+def test_a_runs_last_libraries_are_imported_by_the_end_of_its_training():
+    program = (
+        "import sys, acf, common; args = acf.Args(transitions=300, steps=2, figures=False);"
+        "run = next(common.start(args, acf.__file__, acf.init));"
+        "loaded = lambda: print([n in sys.modules for n in ('sklearn.ensemble', 'matplotlib')]);"
+        "loaded(); run.log(*acf.train_chunk(run.state, run.data, run.args, run.chunk)); loaded()"
+    )
+    assert python("-c", program).stdout.splitlines()[-2:] == ["[False, False]", "[True, False]"]
