@@ -168,6 +168,8 @@ def memory(_: int) -> Results:
 
 def main(args: Args) -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the GPU is shared
+    cache = tempfile.TemporaryDirectory()  # empty, so that torch.compile's times are a first run's
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache.name
     parts = {
         "updates": races.updates,
         "frames": races.frames,
