@@ -1,8 +1,10 @@
 """A convolutional encoder for real images."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray, Shaped
 
 from acf_jax.errors import require
 from acf_jax.nets.layers import MLP, Linear, product
@@ -20,9 +22,13 @@ def convolve(x: Float[Array, "N H W C"], layer: Linear, kernel: int, stride: int
     after = [(c + reach - 1) * stride - s - before for c, s in ((rows, height), (columns, width))]
     x = jnp.pad(x, ((0, 0), (before, after[0]), (before, after[1]), (0, 0)))
     blocks = x.reshape(n, rows + reach - 1, stride, columns + reach - 1, stride * channels)
-    blocks = blocks.swapaxes(2, 3).reshape(n, rows + reach - 1, columns + reach - 1, -1)
-    shifted = [blocks[:, i : i + rows, j : j + columns] for i in range(reach) for j in range(reach)]
-    return product(jnp.concatenate(shifted, -1), layer.weight) + layer.bias
+    if reach == 1:
+        windows = blocks.swapaxes(2, 3).reshape(n, rows, columns, -1)
+    else:  # they overlap, and joining plain slices is quicker than slicing a transpose
+        starts = itertools.product(range(reach), range(reach), range(stride))
+        slices = [blocks[:, i : i + rows, k, j : j + columns] for i, j, k in starts]
+        windows = jnp.concatenate(slices, -1)
+    return product(windows, layer.weight) + layer.bias
 
 
 def kernel_of(layer: Linear, kernel: int, stride: int) -> Float[Array, "k k inputs outputs"]:
@@ -62,9 +68,16 @@ class CNN(StandardEncoder):
         self.input_mean, self.input_scale = mean, scale
         self.feature_mean, self.feature_variance = jnp.zeros(WIDTH), jnp.ones(WIDTH)
 
-    def features(self, x: Observations) -> Float[Array, "N F"]:
+    def last_maps(self, images: Shaped[Array, "N H W C"]) -> Float[Array, "N h w c"]:
         mean, scale = jax.lax.stop_gradient((self.input_mean, self.input_scale))
-        maps = (jnp.asarray(x) - mean) / scale
+        maps = (images - mean) / scale
         for layer, (kernel, stride, _) in zip(self.convolutions, LAYERS, strict=True):
             maps = jax.nn.relu(convolve(maps, layer, kernel, stride))
+        return maps
+
+    def features(self, x: Observations) -> Float[Array, "N F"]:
+        """On a CPU, a large batch goes in halves, which the cores take side by side."""
+        images = jnp.asarray(x)
+        parts = 2 if jax.default_backend() == "cpu" and len(images) > 128 else 1
+        maps = jnp.concat([self.last_maps(part) for part in jnp.array_split(images, parts)])
         return jax.nn.silu(self.dense(maps.reshape(len(maps), -1)))

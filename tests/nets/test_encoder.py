@@ -57,6 +57,15 @@ def test_the_cnns_matrix_product_is_a_convolution(kernel, stride):
     )
 
 
+def test_the_cnn_gives_a_frame_the_same_features_in_a_batch_of_any_size():
+    images = np.random.default_rng(0).integers(256, size=(131, 16, 20, 3), dtype=np.uint8)
+    network = cnn.CNN(images.mean(0), 70.0, 3, key=jax.random.key(0))
+    few = [0, 65, 66, 130]
+    np.testing.assert_allclose(
+        np.asarray(network.features(images))[few], network.features(images[few]), atol=1e-5
+    )
+
+
 @pytest.mark.parametrize("derivative", [jax.jacrev, jax.jacfwd])
 def test_the_fast_product_has_a_plain_ones_derivatives(derivative):
     rng = np.random.default_rng(0)
