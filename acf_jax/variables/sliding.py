@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from acf_jax.data.dataset import Transitions
-from acf_jax.training.colours import background_of, stands_out
+from acf_jax.training.colours import Foreground, background_of, centres, stands_out
 from acf_jax.variables.readout import Readout, bends_of, with_bends
 from acf_jax.variables.steps import Candidate, Steps, fitted, thinned
 
@@ -20,18 +20,14 @@ SAME = 0.98  # the share of a centre's variance that a variable must explain alr
 ROWS_A_WEIGHT = 20  # with fewer, so many weights would add more error than they remove
 
 
-def centres(data: Transitions, rows: Int[np.ndarray, " R"]) -> Float[np.ndarray, "R 2 C"]:
+def places(data: Transitions, rows: Int[np.ndarray, " R"]) -> Float[np.ndarray, "R 2 C"]:
     """The row and column of each channel's foreground, or NaN in a frame where it has none."""
     background, parts = background_of(data.frames), []
-    height, width, channels = background.shape
-    moments = np.array([np.ones(height), range(height)], np.float32)
     for piece in np.array_split(rows, 1 + len(rows) * background.size // 2**20):
-        marks = stands_out(data.frames[data.source[piece]], background).astype(np.float32)
-        sums = moments @ marks.reshape(len(piece), height, -1)  # of each column: marks, their rows
-        count, down = sums.reshape(len(piece), 2, width, channels).swapaxes(0, 1)
-        mass = np.where(count.any(1), count.sum(1), np.nan)
-        parts.append(np.stack([down.sum(1), np.arange(width) @ count], 1) / mass[:, None])
-    return np.concatenate(parts)
+        marks = stands_out(data.frames[data.source[piece]], background)
+        pixels = Foreground(len(piece), *np.nonzero(marks))  # each channel is a colour
+        parts.append(centres(pixels, pixels.colour, background.shape[2])[1])
+    return np.concatenate(parts).swapaxes(1, 2)
 
 
 def shared(values: Float[np.ndarray, " R"], centre: Float[np.ndarray, " R"]) -> float:
@@ -63,11 +59,11 @@ def on_screen(steps: Steps, variables: Sequence[Candidate]) -> list[Candidate]:
     if data.frames.ndim != 4 or not lines:
         return result
     rows, everywhere = thinned(len(data), TRIAL_ROWS), None
-    trial = centres(data, rows)
+    trial = places(data, rows)
     for i in lines:
         shares = np.apply_along_axis(lambda c, i=i: shared(result[i].values[0, rows], c), 0, trial)
         axis, channel = np.unravel_index(shares.argmax(), shares.shape)
         if shares.max() > SAME:
-            everywhere = centres(data, np.arange(len(data))) if everywhere is None else everywhere
+            everywhere = places(data, np.arange(len(data))) if everywhere is None else everywhere
             result[i] = refitted(steps, result[i], everywhere[:, axis, channel], AXES[axis])
     return result
