@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, Shaped
 
 from acf_jax.errors import require
-from acf_jax.nets.layers import MLP, Linear, product
+from acf_jax.nets.layers import MLP, Linear, product, worth_splitting
 from acf_jax.nets.standard import Observations, StandardEncoder
 
 LAYERS = ((4, 4, 16), (2, 2, 32), (4, 2, 32))  # kernel, stride, channels
@@ -78,6 +78,6 @@ class CNN(StandardEncoder):
     def features(self, x: Observations) -> Float[Array, "N F"]:
         """On a CPU, a large batch goes in halves, which the cores take side by side."""
         images = jnp.asarray(x)
-        parts = 2 if jax.default_backend() == "cpu" and len(images) > 128 else 1
+        parts = 2 if worth_splitting(images) else 1
         maps = jnp.concat([self.last_maps(part) for part in jnp.array_split(images, parts)])
         return jax.nn.silu(self.dense(maps.reshape(len(maps), -1)))

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Shaped
 
-from acf_jax.nets.layers import MLP, Linear, product
+from acf_jax.nets.layers import MLP, Linear, product, worth_splitting
 from acf_jax.nets.patches import GRID, PLACES, Patches, cut
 from acf_jax.nets.standard import Observations, StandardEncoder
 
@@ -119,7 +119,7 @@ class Encoder(StandardEncoder):
     def image_features(self, images: Shaped[Array, "N H W C"]) -> Float[Array, "N W"]:
         """On a CPU, a large batch goes in groups of places, which the cores take side by side."""
         patches, terms = cut(images), self.place_terms()
-        size = AT_ONCE if jax.default_backend() == "cpu" and len(images) > 128 else PLACES
+        size = AT_ONCE if worth_splitting(images) else PLACES
         groups = [slice(start, start + size) for start in range(0, PLACES, size)]
         totals = [self.through_layers(patches[:, at], terms.at(at)).sum(1) for at in groups]
         return sum(totals[1:], totals[0]) / PLACES

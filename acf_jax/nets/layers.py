@@ -32,6 +32,11 @@ def by_weight(tangent: Weight, result: Array, x: Rows, _: Weight) -> Float[Array
 product.defjvps(lambda tangent, _, __, weight: tangent @ weight, by_weight)
 
 
+def worth_splitting(batch: Shaped[Array, "N ..."]) -> bool:
+    """Whether a batch of images is quicker in parts, which a CPU's cores take side by side."""
+    return jax.default_backend() == "cpu" and len(batch) > 128
+
+
 class Linear(eqx.Module):
     """A dense layer over the last axis. Stored (in, out), which spares XLA a transpose."""
 
