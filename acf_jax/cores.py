@@ -19,6 +19,12 @@ def usable_cores() -> list[int]:
     return list(range(count))
 
 
+def device_count(jobs: int, cores: int) -> int:
+    """The fewest devices, or processes, that fill the cores and get equal shares of the jobs."""
+    counts = range(min(jobs, cores), 4 * cores + 1)
+    return next((count for count in counts if jobs % count == 0), cores)
+
+
 def slurm_cores() -> int:
     """The job's cores, which a cluster need not enforce. 0 outside a job."""
     return int(os.getenv("SLURM_CPUS_PER_TASK") or os.getenv("SLURM_CPUS_ON_NODE") or 0)

@@ -140,14 +140,20 @@ def picture(part: Part, images: Any, shape: tuple[int, ...]) -> Any:
     return shrink(images[..., : shape[2]], *shape[:2]).astype(np.uint8)
 
 
-@functools.cache
-def overlaps(old: int, new: int) -> Any:
+def overlaps(old: int, new: int) -> np.ndarray:
     """How much of each old pixel lies in each new one, in whole units, so that sums are exact."""
-    from scipy.sparse import csr_array  # slow to import
-
     units = np.arange(math.lcm(old, new))
     rows, columns = units // (len(units) // new), units // (len(units) // old)
-    return csr_array((np.ones(len(units), np.float32), (rows, columns)))
+    shares = np.zeros((new, old), np.float32)
+    np.add.at(shares, (rows, columns), 1)
+    return shares
+
+
+@functools.cache
+def sparse_overlaps(old: int, new: int) -> Any:
+    from scipy.sparse import csr_array  # slow to import
+
+    return csr_array(overlaps(old, new))
 
 
 def shrink(images: Any, height: int, width: int) -> Any:
@@ -155,7 +161,7 @@ def shrink(images: Any, height: int, width: int) -> Any:
     *batch, rows, columns, channels = images.shape
     if (rows, columns) == (height, width):
         return images
-    down, across = overlaps(rows, height), overlaps(columns, width)
+    down, across = sparse_overlaps(rows, height), sparse_overlaps(columns, width)
     area = (math.lcm(rows, height) // height) * (math.lcm(columns, width) // width)
     if not isinstance(images, np.ndarray):
         xp, factors = images.__array_namespace__(), (down.toarray(), across.toarray(), images)

@@ -10,17 +10,11 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 
-from acf_jax.cores import usable_cores, usable_memory
+from acf_jax.cores import device_count, usable_cores, usable_memory
 from acf_jax.errors import require
 from acf_jax.nets.encoder import WIDTH
 from acf_jax.nets.patches import PLACES
 from acf_jax.training.batches import Data
-
-
-def device_count(seeds: int, cores: int) -> int:
-    """The fewest devices that fill the cores and get equal shares, so that one program serves."""
-    counts = range(min(seeds, cores), 4 * cores + 1)
-    return next((count for count in counts if seeds % count == 0), cores)
 
 
 def share_cores(seeds: int) -> None:

@@ -1,10 +1,13 @@
 """The JAX worlds, and collecting transitions from them or from Gymnasium."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
+if TYPE_CHECKING:  # a process that only collects from Gymnasium starts sooner without JAX
+    from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
 
 
 @dataclass(frozen=True)

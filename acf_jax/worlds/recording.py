@@ -1,6 +1,8 @@
 """Recording a random policy's episodes in a Gymnasium environment."""
 
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from tqdm import tqdm
 from acf_jax.data.dataset import Transitions
 from acf_jax.data.preparation import frame_shape
 from acf_jax.errors import require
-from acf_jax.worlds import observing, vectors
+from acf_jax.worlds import atari, observing, processes, vectors
 from acf_jax.worlds.actions import Actions, actions_of
 from acf_jax.worlds.gym import options_of
 from acf_jax.worlds.limits import check_actions, check_room
@@ -37,9 +39,6 @@ class Lane:
         """Take the environment's next frame, and say whether it made a transition."""
         if len(self.sources) == len(self.actions):
             return False
-        if frame is None:  # an episode's last step that cannot be used
-            self.resetting = True
-            return False
         follows = not self.resetting
         if follows:
             self.sources.append(self.used - 1)
@@ -50,25 +49,27 @@ class Lane:
         return follows
 
 
-def fill(envs: VectorEnv, lanes: list[Lane], actions: Actions) -> None:
-    """Step until every lane is full. Atari's own vector environment reports a few at a time."""
-    native = hasattr(envs, "ale")
-    seeds: Any = (np.array if native else list)([lane.seed for lane in lanes])
+def fill(envs: VectorEnv, lanes: list[Lane], actions: Actions, bar: tqdm) -> None:
+    """Step until every lane is full."""
+    seeds: Any = [lane.seed for lane in lanes]
     frames, info = envs.reset(seed=seeds)
-    rewards, ends = np.zeros(len(frames)), np.zeros(len(frames), bool)
-    total = sum(len(lane.actions) for lane in lanes)
-    with tqdm(total=total, desc="collecting", unit="step", mininterval=1) as bar:
-        done = 0
-        while done < total:
-            ready = [lanes[number] for number in info.get("env_id", range(len(lanes)))]
-            factors = info.get("factors", [None] * len(ready))
-            if native:  # whose episodes end on an old frame
-                frames = [None if end else frame for frame, end in zip(frames, ends, strict=True)]
-            new = sum(map(Lane.add, ready, frames, factors, rewards, ends))
-            chosen = actions.given(np.array([lane.next_action() for lane in ready]))
-            frames, rewards, terminated, truncated, info = envs.step(chosen)
-            ends, done = terminated | truncated, done + new
-            bar.update(new)
+    rewards, ends = np.zeros(len(lanes)), np.zeros(len(lanes), bool)
+    while any(len(lane.sources) < len(lane.actions) for lane in lanes):
+        factors = info.get("factors", [None] * len(lanes))
+        bar.update(sum(map(Lane.add, lanes, frames, factors, rewards, ends)))
+        chosen = actions.given(np.array([lane.next_action() for lane in lanes]))
+        frames, rewards, terminated, truncated, info = envs.step(chosen)
+        ends = terminated | truncated
+
+
+def fill_apart(play: Callable, lanes: list[Lane], actions: Actions, bar: tqdm) -> None:
+    """The same from `atari.play`: each process takes whole lanes, and none waits for another."""
+    count = vectors.process_count([len(lane.actions) for lane in lanes])
+    plans = list(enumerate((lane.seed, actions.given(lane.actions)) for lane in lanes))
+    jobs: Any = [partial(play, dict(plans[first::count])) for first in range(count)]
+    with closing(processes.merged(jobs)) as stream:
+        for number, steps in stream:
+            bar.update(sum(lanes[number].add(frame, None, *rest) for frame, *rest in steps))
 
 
 def joined(lanes: list[Lane], scoring: dict[str, Any], **fields: Any) -> Transitions:
@@ -129,9 +130,12 @@ def record(
     lanes, names = train + held_out, scoring.get("factor_names", ())
     lengths = [len(lane.actions) for lane in lanes]
     print(f"{env_id}: {observing.describe(preparation)}")
-    with closing(
-        vectors.vector_env(spec, preparation, options.episode_steps, names, lengths)
-    ) as envs:
-        fill(envs, lanes, actions)
+    made = spec, preparation, options.episode_steps
+    with tqdm(total=sum(sizes), desc="collecting", unit="step", mininterval=1) as bar:
+        if atari.fits(spec, preparation):
+            fill_apart(partial(atari.play, *made), lanes, actions, bar)
+        else:
+            with closing(vectors.vector_env(*made, names, lengths)) as envs:
+                fill(envs, lanes, actions, bar)
     fields = {"action_names": actions.names, "preparation": preparation}
     return [joined(split, scoring, **fields) for split in (train, held_out) if split]

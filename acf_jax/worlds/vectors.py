@@ -1,12 +1,9 @@
-"""Copies of a Gymnasium environment as one vector environment, of the quickest kind that fits."""
+"""Copies of a Gymnasium environment as one vector environment, in processes if it is slow."""
 
 import dataclasses
 import functools
 import multiprocessing
-import sys
-import types
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -14,10 +11,11 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
-from acf_jax.cores import usable_cores
+from acf_jax.cores import device_count, usable_cores
 from acf_jax.data.preparation import Preparation
 from acf_jax.errors import require
 from acf_jax.worlds.observing import observed
+from acf_jax.worlds.processes import main_hidden
 
 # The step after an episode's last one ignores its action, and gives the next one's first frame.
 AUTORESET = AutoresetMode.NEXT_STEP
@@ -73,52 +71,11 @@ def one_copy(
     return OnlyFactors(gymnasium.wrappers.TimeLimit(env, cut), factor_names)
 
 
-def native_fits(spec: EnvSpec, preparation: Preparation) -> bool:
-    """Whether Atari's own vector environment gives the frames that `one_copy` would."""
-    settings = {"game", "repeat_action_probability", "full_action_space", "frameskip"}
-    return (
-        spec.entry_point == "ale_py.env:AtariEnv"
-        and spec.kwargs.keys() == settings | {"max_num_frames_per_episode"}
-        and isinstance(spec.kwargs["frameskip"], int)
-        and not (spec.additional_wrappers or spec.max_episode_steps)
-        and (preparation["source"], preparation["stack"]) == ("image", 1)
-    )
-
-
-def native(spec: EnvSpec, preparation: Preparation, cut: int, copies: int) -> VectorEnv:
-    """Atari in threads, without the preprocessing that it does by default.
-
-    An episode's last step comes with an old frame and cannot be used, so it gets one step more.
-    """
-    from ale_py.vector_env import AtariVectorEnv
-
-    skip = spec.kwargs["frameskip"] * preparation["repeat"]
-    longest = min((cut + 1) * skip, spec.kwargs["max_num_frames_per_episode"] or 2**31 - 1)
-    return AtariVectorEnv(
-        **spec.kwargs | {"frameskip": skip, "max_num_frames_per_episode": longest},
-        num_envs=copies,
-        batch_size=(copies + 1) // 2,  # half go on stepping while the others are stored
-        num_threads=min(copies, len(usable_cores())),
-        autoreset_mode=AUTORESET,
-        img_height=preparation["shape"][0],
-        img_width=preparation["shape"][1],
-        grayscale=False,
-        stack_num=1,
-        maxpool=False,
-        noop_max=0,
-        reward_clipping=False,
-        use_fire_reset=False,
-    )
-
-
-@contextmanager
-def main_hidden() -> Iterator[None]:
-    """A spawned process runs the user's script again, unless it is told of none."""
-    main, sys.modules["__main__"] = sys.modules["__main__"], types.ModuleType("__main__")
-    try:
-        yield
-    finally:
-        sys.modules["__main__"] = main
+def process_count(sizes: list[int]) -> int:
+    """How many processes a slow environment's lanes, of these sizes, are worth."""
+    if sum(sizes) < WORTH_PROCESSES or multiprocessing.current_process().daemon:
+        return 1
+    return device_count(len(sizes), len(usable_cores()))
 
 
 def vector_env(
@@ -129,12 +86,9 @@ def vector_env(
     sizes: list[int],
 ) -> VectorEnv:
     """One copy for each of `sizes`. The number of cores changes nothing but the speed."""
-    if native_fits(spec, preparation):
-        return native(spec, preparation, cut, len(sizes))
     copies = [functools.partial(one_copy, spec, preparation, cut, factor_names)] * len(sizes)
     slow = preparation["source"] == "render" or "game" in spec.kwargs
-    can_spawn = len(usable_cores()) > 1 and not multiprocessing.current_process().daemon
-    if slow and can_spawn and sum(sizes) >= WORTH_PROCESSES:
-        with main_hidden():  # and never a fork, which can hang once JAX has started
+    if slow and process_count(sizes) > 1:
+        with main_hidden():
             return AsyncVectorEnv(copies, context="spawn", autoreset_mode=AUTORESET)
     return SyncVectorEnv(copies, autoreset_mode=AUTORESET)

@@ -1,4 +1,3 @@
-import itertools
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -13,7 +12,7 @@ import envs
 from acf_jax.data import transitions
 from acf_jax.data.preparation import prepare
 from acf_jax.errors import InputError
-from acf_jax.worlds import gym, limits, sources, vectors
+from acf_jax.worlds import gym, limits, sources
 
 
 class Counter(gymnasium.Env):
@@ -131,20 +130,6 @@ def test_a_users_own_environment_gives_the_frames_of_a_run(env, flags, source, s
     assert frame.shape == shape and frame.any()
     for seen in (gym.make(args), gym.observed(gymnasium.make(env), data.preparation)):
         np.testing.assert_array_equal(seen.reset(seed=3)[0], frame)
-
-
-def test_ataris_native_environment_agrees_with_a_plain_one():
-    env_id, unsticky = "ALE/Boxing-v5", {"repeat_action_probability": 0.0}
-    flags = {"env_kwargs": '{"repeat_action_probability": 0.0}', "episode_steps": 20}
-    train, held_out = sources.draw(arguments(env_id, action_repeat=2, **flags), (1, 50))
-    env = gymnasium.make(env_id, **unsticky)
-    assert vectors.native_fits(vectors.recipe(env), train.preparation)
-    assert np.bincount(held_out.episodes).tolist() == [20, 20, 10]
-    env, frames = gymnasium.wrappers.RepeatAction(env, 2), []
-    for _, rows in itertools.groupby(range(50), held_out.episodes.__getitem__):
-        frames += [env.reset()[0], *(env.step(held_out.actions[row])[0] for row in rows)]
-    difference = prepare(train.preparation, frames).astype(int) - held_out.frames
-    assert np.abs(difference).max() <= 1 and held_out.frames.std(0).max() > 10
 
 
 def test_processes_give_the_same_data_from_a_script_with_no_guard():
