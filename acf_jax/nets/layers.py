@@ -21,12 +21,12 @@ def product(x: Rows, weight: Weight) -> Float[Array, "... outputs"]:
 
 
 def by_weight(tangent: Weight, result: Array, x: Rows, _: Weight) -> Float[Array, "... outputs"]:
-    """`x @ tangent`, written so that reverse mode multiplies two plain row-major matrices.
+    """`x @ tangent`, written so that reverse mode finds the gradient's transpose, `gᵀ @ x`.
 
-    Without the barriers XLA folds the transposes into the product, which then takes twice as long.
+    Without the barrier XLA turns that back into `xᵀ @ g`, which takes over twice as long.
     """
-    kept = jax.lax.optimization_barrier
-    return kept(kept(tangent.T) @ x.reshape(-1, len(tangent)).T).T.reshape(result.shape)
+    transposed = jax.lax.optimization_barrier(tangent.T)
+    return (transposed @ x.reshape(-1, len(tangent)).T).T.reshape(result.shape)
 
 
 product.defjvps(lambda tangent, _, __, weight: tangent @ weight, by_weight)
