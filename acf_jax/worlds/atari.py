@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces, wrappers
+from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec
 
 from acf_jax.data.preparation import Preparation, overlaps
@@ -16,9 +16,10 @@ from acf_jax.data.preparation import Preparation, overlaps
 if TYPE_CHECKING:  # every process that plays waits for this file's imports
     from jaxtyping import Float, Int, UInt8
 
-    # A frame, the reward that came with it, and whether it is its episode's last
-    Step = tuple[UInt8[np.ndarray, "H W 3"], float, bool]
-
+# The pixels of a frame that may differ from the last frame's, and their colours. These are
+# several times quicker to send between processes than the frame, or than arrays.
+Changes = tuple[bytes, bytes]
+Step = tuple[Changes, float, bool]  # with the reward, and whether the episode ends there
 AT_ONCE = 64  # steps that are handed over together
 
 
@@ -51,40 +52,39 @@ def few_pixels(
     return at.reshape(shares.shape), shares
 
 
-class Screen(gymnasium.ObservationWrapper):
-    """Observes the screen, and shrinks again only the pixels that have changed, which are few.
+class Screen:
+    """Shrinks a game's pictures in turn, working only on the pixels that change, which are few.
 
     It reads the emulator's colour numbers, a third of the bytes, and learns each one's RGB.
     """
 
-    def __init__(self, env: gymnasium.Env, shape: tuple[int, ...]) -> None:
-        super().__init__(env)
-        self.observation_space = spaces.Box(0, 255, shape, np.uint8)
-        self.ale = env.get_wrapper_attr("ale")
-        down, across = map(overlaps, self.ale.getScreenDims(), shape)
+    def __init__(self, ale: Any, shape: list[int]) -> None:
+        down, across = map(overlaps, ale.getScreenDims(), shape)
         self.under, self.shares = few_pixels(down, across)  # the large pixels under each small one
         self.over = few_pixels(down.T, across.T)[0]  # and the small ones over each large one
-        self.area = self.shares[0].sum()
+        self.ale, self.area = ale, self.shares[0].sum()
         self.palette = np.full((256, 3), np.nan, np.float32)
         self.numbers = np.full(len(self.over), -1)
-        self.small = np.zeros(shape, np.uint8)
 
-    def redraw(self, changed: Int[np.ndarray, " C"]) -> None:
-        touched = np.zeros(len(self.under), bool)
-        touched[self.over.take(changed, 0)] = True
-        (stale,) = touched.nonzero()
-        colours = self.palette.take(self.numbers.take(self.under.take(stale, 0)), 0)
-        sums = self.shares.take(stale, 0)[:, None] @ colours
-        if np.isnan(sums).any():  # a new colour
-            self.palette[self.numbers] = self.ale.getScreenRGB().reshape(-1, 3)
-            return self.redraw(changed)
-        self.small.reshape(-1, 3)[stale] = np.rint(sums[:, 0] / self.area)
+    def sums(self, at: Int[np.ndarray, " C"]) -> Float[np.ndarray, "C 1 3"]:
+        colours = self.palette.take(self.numbers.take(self.under.take(at, 0)), 0)
+        return self.shares.take(at, 0)[:, None] @ colours
 
-    def observation(self, observation: Any) -> UInt8[np.ndarray, "H W 3"]:
+    def changes(self) -> Changes:
         before, self.numbers = self.numbers, self.ale.getScreen().ravel()
         (changed,) = (self.numbers != before).nonzero()
-        self.redraw(changed)
-        return self.small.copy()
+        touched = np.zeros(len(self.under), bool)
+        touched[self.over.take(changed, 0)] = True
+        (at,) = touched.nonzero()
+        while np.isnan(sums := self.sums(at)).any():  # a new colour
+            self.palette[self.numbers] = self.ale.getScreenRGB().reshape(-1, 3)
+        return at.tobytes(), np.rint(sums / self.area).astype(np.uint8).tobytes()
+
+
+def paint(frame: UInt8[np.ndarray, "H W 3"], changes: Changes) -> None:
+    """Turn a lane's last frame into its next."""
+    at, colours = changes
+    frame.view("V3").put(np.frombuffer(at, np.intp), np.frombuffer(colours, "V3"))
 
 
 def make(spec: EnvSpec, preparation: Preparation, cut: int) -> gymnasium.Env:
@@ -94,16 +94,18 @@ def make(spec: EnvSpec, preparation: Preparation, cut: int) -> gymnasium.Env:
     env = gymnasium.make(spec, obs_type="ram")  # the cheapest observation to ignore
     if preparation["repeat"] > 1:
         env = wrappers.RepeatAction(env, preparation["repeat"])
-    return wrappers.TimeLimit(Screen(env, tuple(preparation["shape"])), cut)
+    return wrappers.TimeLimit(env, cut)
 
 
-def steps(env: gymnasium.Env, seed: int, actions: np.ndarray) -> Iterator[Step]:
-    ends = True
+def steps(env: gymnasium.Env, shape: list[int], seed: int, actions: np.ndarray) -> Iterator[Step]:
+    screen, ends = Screen(env.get_wrapper_attr("ale"), shape), True
     for number, action in enumerate(actions):
         if ends:
-            yield env.reset(seed=None if number else seed)[0], 0.0, False
-        frame, reward, terminated, truncated, _ = env.step(action)
-        yield frame, float(reward), (ends := terminated or truncated)
+            env.reset(seed=None if number else seed)
+            yield screen.changes(), 0.0, False
+        _, reward, terminated, truncated, _ = env.step(action)
+        ends = terminated or truncated
+        yield screen.changes(), float(reward), ends
 
 
 def play(
@@ -112,6 +114,6 @@ def play(
     """Each lane's number with its next few steps, given its seed and all its actions."""
     with make(spec, preparation, cut) as env:
         for number, lane in lanes.items():
-            stream = steps(env, *lane)
+            stream = steps(env, preparation["shape"], *lane)
             while some := list(itertools.islice(stream, AT_ONCE)):
                 yield number, some

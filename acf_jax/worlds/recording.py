@@ -67,9 +67,12 @@ def fill_apart(play: Callable, lanes: list[Lane], actions: Actions, bar: tqdm) -
     count = vectors.process_count([len(lane.actions) for lane in lanes])
     plans = list(enumerate((lane.seed, actions.given(lane.actions)) for lane in lanes))
     jobs: Any = [partial(play, dict(plans[first::count])) for first in range(count)]
+    frames = [np.zeros_like(lane.frames[0]) for lane in lanes]
     with closing(processes.merged(jobs)) as stream:
         for number, steps in stream:
-            bar.update(sum(lanes[number].add(frame, None, *rest) for frame, *rest in steps))
+            for changes, reward, ends in steps:
+                atari.paint(frames[number], changes)
+                bar.update(lanes[number].add(frames[number], None, reward, ends))
 
 
 def joined(lanes: list[Lane], scoring: dict[str, Any], **fields: Any) -> Transitions:
