@@ -19,10 +19,13 @@ def usable_cores() -> list[int]:
     return list(range(count))
 
 
-def device_count(jobs: int, cores: int) -> int:
-    """The fewest devices, or processes, that fill the cores and get equal shares of the jobs."""
-    counts = range(min(jobs, cores), 4 * cores + 1)
-    return next((count for count in counts if jobs % count == 0), cores)
+def device_count(seeds: int, cores: int) -> int:
+    """The fewest devices, or processes, that fill the cores and get equal shares of the seeds.
+
+    With equal shares, one compiled program serves every device.
+    """
+    counts = range(min(seeds, cores), 4 * cores + 1)
+    return next((count for count in counts if seeds % count == 0), cores)
 
 
 def slurm_cores() -> int:

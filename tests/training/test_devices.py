@@ -18,6 +18,7 @@ common.command(lambda args: print(jax.local_device_count("cpu")), acf.Args)
 )
 def test_devices_fill_the_cores_with_equal_shares_where_they_can(seeds, available, devices):
     assert device_count(seeds, available) == devices
+    assert device_count(seeds=seeds, cores=available) == devices  # the released names
 
 
 @pytest.mark.parametrize(
