@@ -1,12 +1,15 @@
+import itertools
 import multiprocessing
 import os
 from functools import partial
 
+import gymnasium
 import numpy as np
 import pytest
 from conftest import python
 
 import acf
+from acf_jax.data.preparation import prepare
 from acf_jax.store import runs
 from acf_jax.worlds import atari, gym, processes, sources, vectors
 
@@ -34,6 +37,20 @@ def test_the_data_is_that_of_plain_copies(env, flags, monkeypatch):
     monkeypatch.setattr(atari, "fits", lambda *given: asked.append(fits(*given)))
     assert digests(quick) == digests(sources.draw(arguments(env, **flags), (2, 80)))
     assert asked == [True] and quick[1].frames.std(0).max() > 10
+
+
+def test_replaying_the_actions_in_a_bare_game_gives_the_frames():
+    env_id, unsticky = "ALE/Boxing-v5", {"repeat_action_probability": 0.0}
+    flags = {"env_kwargs": '{"repeat_action_probability": 0.0}', "episode_steps": 20}
+    train, held_out = sources.draw(arguments(env_id, action_repeat=2, **flags), (1, 50))
+    env = gymnasium.make(env_id, **unsticky)
+    assert atari.fits(vectors.recipe(env), train.preparation)
+    assert np.bincount(held_out.episodes).tolist() == [20, 20, 10]
+    env, frames = gymnasium.wrappers.RepeatAction(env, 2), []
+    for _, rows in itertools.groupby(range(50), held_out.episodes.__getitem__):
+        frames += [env.reset()[0], *(env.step(held_out.actions[row])[0] for row in rows)]
+    np.testing.assert_array_equal(prepare(train.preparation, frames), held_out.frames)
+    assert held_out.frames.std(0).max() > 10
 
 
 @pytest.mark.parametrize("flags", [{"frame_stack": 2}, {"env_kwargs": '{"obs_type": "grayscale"}'}])
