@@ -161,11 +161,12 @@ def shrink(images: Any, height: int, width: int) -> Any:
     *batch, rows, columns, channels = images.shape
     if (rows, columns) == (height, width):
         return images
-    down, across = sparse_overlaps(rows, height), sparse_overlaps(columns, width)
     area = (math.lcm(rows, height) // height) * (math.lcm(columns, width) // width)
     if not isinstance(images, np.ndarray):
-        xp, factors = images.__array_namespace__(), (down.toarray(), across.toarray(), images)
+        xp = images.__array_namespace__()
+        factors = overlaps(rows, height), overlaps(columns, width), images
         return xp.round(xp.einsum("hi,wj,...ijc->...hwc", *factors, precision="highest") / area)
+    down, across = sparse_overlaps(rows, height), sparse_overlaps(columns, width)
     small = np.empty((*batch, height, width, channels), np.uint8)
     for index in np.ndindex(*batch):  # one at a time stays in the cache
         short = down @ images[index].reshape(rows, -1).astype(np.float32)
