@@ -10,7 +10,7 @@ from acf_jax.commands import command
 from acf_jax.data.dataset import HELD_OUT, Transitions
 from acf_jax.data.transitions import ReadOptions
 from acf_jax.errors import require
-from acf_jax.worlds import Env, noop, sources
+from acf_jax.worlds import noop, sources
 from acf_jax.worlds.builtin import (
     ENV_NAMES,
     EPISODES_AT_ONCE,
@@ -22,6 +22,7 @@ from acf_jax.worlds.builtin import (
     rollouts,
     skewed_logits,
 )
+from acf_jax.worlds.env import Env
 from acf_jax.worlds.export import export
 from acf_jax.worlds.gym import GymOptions
 

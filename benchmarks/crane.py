@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray, UInt8
 
-from acf_jax.worlds import Env
+from acf_jax.worlds.env import Env
 
 SIZES = np.array([7, 5, 6, 3])
 # The factor that each action moves, and by how much. The lamp cycles; the rest stop at their ends.

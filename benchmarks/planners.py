@@ -16,7 +16,8 @@ from acf_jax.planning.gym_tasks import gym_tasks
 from acf_jax.planning.planner import load_planner
 from acf_jax.planning.search import Search
 from acf_jax.planning.world_tasks import world_tasks
-from acf_jax.worlds import Env, builtin, gym
+from acf_jax.worlds import builtin, gym
+from acf_jax.worlds.env import Env
 from benchmarks import real_worlds
 
 LIMIT = 2_500  # states a search: a fortieth of the default, as most of a weak run's searches fail

@@ -10,7 +10,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from acf_jax.planning.episodes import Moment, Task
-from acf_jax.worlds import Env, board
+from acf_jax.worlds import board
+from acf_jax.worlds.env import Env
 
 NEAR = 0.5  # in cells: a true factor nearer than this to its goal is there
 AT_ONCE = 32  # states, in each call of the true dynamics

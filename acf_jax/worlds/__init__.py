@@ -1,26 +1,4 @@
-"""The JAX worlds, and collecting transitions from them or from Gymnasium."""
+"""The JAX worlds, and collecting transitions from them or from Gymnasium.
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:  # a process that only collects from Gymnasium starts sooner without JAX
-    from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
-
-
-@dataclass(frozen=True)
-class Env:
-    """Pure functions of one state, ready for `jit` and `vmap`. Nothing resets by itself."""
-
-    reset: Callable[[PRNGKeyArray], Any]
-    step: Callable[[Any, Int[Array, ""], PRNGKeyArray], Any]
-    render: Callable[[Any], UInt8[Array, "H W 3"]]
-    factors: Callable[[Any], Float[Array, " F"]]
-    factor_names: tuple[str, ...]
-    controllable: tuple[bool, ...]
-    action_names: tuple[str, ...]
-    noop: int
-    episode_length: int
-    reward: Callable[..., Float[Array, ""]] | None = None  # of (factors, action, next factors)
+Import nothing here: a process that collects from Gymnasium starts sooner without JAX.
+"""

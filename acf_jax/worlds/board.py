@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray, UInt8
 
-from acf_jax.worlds import Env
+from acf_jax.worlds.env import Env
 
 SIDE, CELL, SIZE = 7, 4, 32
 PIECES = ("red", "green", "blue", "gold")

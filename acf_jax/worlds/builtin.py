@@ -11,7 +11,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
 
 from acf_jax.data.dataset import Transitions
 from acf_jax.errors import require
-from acf_jax.worlds import Env, fourrooms
+from acf_jax.worlds import fourrooms
+from acf_jax.worlds.env import Env
 from acf_jax.worlds.limits import check_room, check_seed
 
 EnvName = Literal["taxi", "doorkey", "fourrooms", "fourrooms-ball"]

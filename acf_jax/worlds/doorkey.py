@@ -9,7 +9,7 @@ from navix import actions
 from navix.components import DISCARD_PILE_COORDS, EMPTY_POCKET_ID
 from navix.states import State
 
-from acf_jax.worlds import Env
+from acf_jax.worlds.env import Env
 
 # MiniGrid's actions without `drop`, which would make the key's position a further factor.
 ACTIONS = (

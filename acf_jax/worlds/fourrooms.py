@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
 
-from acf_jax.worlds import Env
+from acf_jax.worlds.env import Env
 
 WALLS = np.ones((13, 13), bool)
 WALLS[1:-1, 1:-1] = False

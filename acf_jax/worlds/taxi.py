@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
 
-from acf_jax.worlds import Env
+from acf_jax.worlds.env import Env
 
 CELL, SIZE, INTERACT = 6, 32, 5
 MOVES = np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1), (0, 0)])

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt8
 
-from acf_jax.worlds import Env
+from acf_jax.worlds.env import Env
 
 LANES, ROWS, COLUMNS = 3, 5, 6
 SIZES = np.array([ROWS, COLUMNS, *[COLUMNS] * LANES])

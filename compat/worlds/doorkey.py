@@ -1,6 +1,5 @@
 """The names that `worlds.doorkey` offered in release 0.1."""
 
-from acf_jax.worlds import Env
 from acf_jax.worlds.doorkey import (
     ACTIONS,
     AHEAD,
@@ -14,3 +13,4 @@ from acf_jax.worlds.doorkey import (
     reset,
     step,
 )
+from acf_jax.worlds.env import Env

@@ -1,6 +1,6 @@
 """The names that `worlds.fourrooms` offered in release 0.1."""
 
-from acf_jax.worlds import Env
+from acf_jax.worlds.env import Env
 from acf_jax.worlds.fourrooms import (
     BALL_NOISE,
     MOVES,

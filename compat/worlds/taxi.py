@@ -1,6 +1,6 @@
 """The names that `worlds.taxi` offered in release 0.1."""
 
-from acf_jax.worlds import Env
+from acf_jax.worlds.env import Env
 from acf_jax.worlds.taxi import (
     CELL,
     COLOURS,

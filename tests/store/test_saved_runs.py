@@ -5,6 +5,7 @@ import hashlib
 import importlib
 import json
 import shutil
+import typing
 from pathlib import Path
 
 import numpy as np
@@ -95,6 +96,10 @@ def test_every_released_name_is_still_there():
     for module, names in json.loads((ROOT / "tests/saved/names.json").read_bytes()).items():
         found = importlib.import_module(module)
         assert not [name for name in names.split() if not hasattr(found, name)], module
+
+
+def test_the_annotations_of_a_world_resolve_as_they_did_in_the_release():
+    assert typing.get_type_hints(envs.Env)["factor_names"] == tuple[str, ...]
 
 
 def test_saved_variables_and_their_model_are_read_as_they_were():
