@@ -43,6 +43,7 @@ COPIES = 8  # of the environment. The first two hardly explore, and give the lea
 CHUNK = 64  # of the network's updates
 PROGRESS, RESULT = "progress.npz", "agent.json"
 Batch = tuple[Array, ...]
+Errors = Float[Array, "*chunk batch"]
 Layers = list[Float[Array, "1+inputs outputs"]]
 
 
@@ -66,41 +67,44 @@ class Args:
     """random steps to find the variables in; None is 12,000, or a quarter of --steps if fewer"""
     episodes: int = 200
     """fresh episodes that score the saved agent; fewer if they are long"""
-    discount: float = 0.97
+    discount: float = 0.985
     """of the network's returns; the model's is 0.99"""
-    horizon: int = 5
+    horizon: int = 4
     """steps of reward in the network's targets"""
     learning_rate: float = 1e-3
     """Adam's first step size, which falls to a tenth"""
-    batch_size: int = 64
+    weight_decay: float = 1.0
+    """AdamW's. It is strong, or the network learns its few rewards by heart"""
+    batch_size: int = 128
     """steps in each of the network's updates, of which there is one a step"""
     read: OmitArgPrefixes[common.ReadOptions] = common.ReadOptions()
     gym: OmitArgPrefixes[common.GymOptions] = acf_sparse.Args.gym
 
 
 def optimiser(args: Args) -> optax.GradientTransformation:
-    return optax.adamw(optax.cosine_decay_schedule(args.learning_rate, args.steps, 0.1), eps=1e-5)
+    rate = optax.cosine_decay_schedule(args.learning_rate, args.steps, 0.1)
+    return optax.adamw(rate, eps=1e-5, weight_decay=args.weight_decay)
 
 
-def loss(online: Layers, target: Layers, batch: Batch) -> Float[Array, ""]:
+def loss(online: Layers, target: Layers, batch: Batch) -> tuple[Float[Array, ""], Errors]:
     """Double Q-learning: the online network picks the next action, and the target values it."""
-    x, actions, rewards, discounts, x_next = batch
+    x, actions, rewards, discounts, x_next, weights = batch
     rows = jnp.arange(len(x))
     following = q_values(target, x_next)[rows, q_values(online, x_next).argmax(1)]
-    taken = q_values(online, x)[rows, actions]
-    return optax.huber_loss(taken, rewards + discounts * following).mean()
+    errors = q_values(online, x)[rows, actions] - rewards - discounts * following
+    return (weights * optax.huber_loss(errors)).mean(), jnp.abs(errors)
 
 
 @jit
-def train_chunk(state: tuple, batches: Batch, args: Args) -> tuple:
-    def update(state: tuple, batch: Batch) -> tuple[tuple, None]:
+def train_chunk(state: tuple, batches: Batch, args: Args) -> tuple[tuple, Errors]:
+    def update(state: tuple, batch: Batch) -> tuple[tuple, Errors]:
         online, target, moments = state
-        grads = jax.grad(loss)(online, target, batch)
+        grads, errors = jax.grad(loss, has_aux=True)(online, target, batch)
         changes, moments = optimiser(args).update(grads, moments, online)
         online = optax.apply_updates(online, changes)
-        return (online, optax.incremental_update(online, target, 0.005), moments), None
+        return (online, optax.incremental_update(online, target, 0.005), moments), errors
 
-    return jax.lax.scan(update, state, batches)[0]
+    return jax.lax.scan(update, state, batches)
 
 
 class Network:
@@ -110,47 +114,53 @@ class Network:
 
     def __init__(self, entries: list, memory: Experience, choices: np.ndarray, args: Args) -> None:
         self.memory, self.args, self.inputs = memory, args, inputs_for(entries, memory, choices)
-        first = self.inputs(*memory.history(np.arange(memory.size)))
-        self.x, self.known = np.zeros((len(memory.values), first.shape[1]), np.float32), 0
-        rng, sizes = np.random.default_rng(args.seed), (first.shape[1], 128, 128, 1 + len(choices))
+        room, first = len(memory.values), memory.steps
+        width = self.inputs(*memory.history(first[:1], self.inputs.depth)).shape[1]
+        self.x, self.known = np.zeros((room, width), np.float32), 0
+        rng, sizes = np.random.default_rng(args.seed), (width, 128, 128, 1 + len(choices))
         pairs = zip(sizes, sizes[1:], (1, 1, 0.01), strict=False)
         layers = [jnp.array(rng.normal(0, gain / n**0.5, (1 + n, m))) for n, m, gain in pairs]
-        usual = np.median(memory.rewards[memory.steps].clip(-1, 1)) / (1 - args.discount)
-        layers[-1] = layers[-1].at[0, 0].set(usual)
         self.state: Any = layers, layers, optimiser(args).init(layers)
-        self.rng, self.random, self.owed = rng, memory.size, 2000.0  # updates on the random steps
+        # Weight decay draws values to 0, so they count from the usual reward's, in a small unit.
+        self.usual = np.median(memory.rewards[first].clip(-2, 2)) / (1 - args.discount)
+        self.unit = max(1, memory.returns(first, np.array(50), args.discount)[0].std() / 2)
+        self.rng, self.random, self.owed = rng, memory.size, 1000.0  # updates on the random steps
+        self.priorities, (self.held, self.left) = np.full(room, 2.0), np.zeros((2, COPIES), int)
 
     @property
     def policy(self) -> Arrays:
-        return self.inputs._asdict() | {
-            f"layer{n}": np.asarray(w) for n, w in enumerate(self.state[1])
-        }
+        layers = {f"layer{n}": np.asarray(w) for n, w in enumerate(self.state[1])}
+        return self.inputs._asdict() | layers | {"normed": True}
 
     def act(self, rows: Rows, progress: float) -> Int[np.ndarray, " copies"]:
-        """Each copy explores at a rate of its own, and all of them less as time goes on."""
-        rates = (
-            np.r_[0, 0, np.geomspace(0.03, 0.5, COPIES - 2)] * max(0, 1 - 2 * progress) ** 2 + 0.003
-        )
-        actions = best_actions(self.policy, *self.memory.history(rows))
-        return np.where(
-            self.rng.random(COPIES) < rates,
-            self.rng.integers(len(self.inputs.choices), size=COPIES),
-            actions,
-        )
+        """Each copy explores at its own, falling rate, and holds a random action for a while."""
+        rates = np.r_[0, 0, np.geomspace(0.03, 0.5, COPIES - 2)] * max(0, 1 - 2 * progress) ** 2
+        for n in np.flatnonzero((self.left <= 0) & (self.rng.random(COPIES) < rates + 0.002)):
+            self.held[n] = self.rng.integers(len(self.inputs.choices))
+            self.left[n] = min(self.rng.zipf(2), 16)
+        self.left -= 1
+        best = best_actions(self.policy, *self.memory.history(rows, self.inputs.depth))
+        return np.where(self.left >= 0, self.held, best)
 
     def learn(self, steps: int) -> None:
+        """Steps with large errors are replayed more often, and weigh less each time."""
         memory, args, self.owed = self.memory, self.args, self.owed + steps
-        new, self.known = np.arange(self.known, memory.size), memory.size
-        self.x[new] = self.inputs(*memory.history(new))
         while self.owed >= CHUNK:
-            self.owed -= CHUNK
-            rows = self.rng.choice(memory.steps, CHUNK * args.batch_size)
+            new, self.known = np.arange(max(0, self.known - 1), memory.size), memory.size
+            self.x[new] = self.inputs(*memory.history(new, self.inputs.depth))
+            chances = self.priorities[known := memory.steps]
+            rows = self.rng.choice(known, CHUNK * args.batch_size, p=chances / chances.sum())
             # What random play did next says little about what an action is worth.
             horizons = np.where(rows < self.random, 1, args.horizon)
             rewards, discounts, ends = memory.returns(rows, horizons, args.discount)
-            batch = self.x[rows], memory.actions[rows], rewards, discounts, self.x[ends]
+            rewards = (rewards - (1 - discounts) * self.usual) / self.unit
+            weights = self.priorities[rows] ** -0.5
+            batch = self.x[rows], memory.actions[rows], rewards, discounts, self.x[ends], weights
             batches = tuple(a.reshape(CHUNK, -1, *a.shape[1:]) for a in batch)
-            self.state = train_chunk(self.state, batches, args)
+            self.state, errors = train_chunk(self.state, batches, args)
+            errors = np.asarray(errors).ravel()
+            self.priorities[rows] = (errors / (errors.mean() + 1e-9) + 0.05) ** 0.6
+            self.owed -= CHUNK
 
 
 class Model:

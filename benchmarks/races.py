@@ -22,7 +22,6 @@ from acf_jax.data.transitions import Transitions
 from acf_jax.gym import ids as gym
 from acf_jax.store import runs
 from acf_jax.training import devices
-from acf_jax.training.compiling import WITHOUT_YNNPACK, known
 from acf_jax.training.seeds import initial_state
 from acf_jax.worlds import sources
 from benchmarks.speed_tables import Results
@@ -72,10 +71,8 @@ class Setting:
         if indexed:
             self.data = batches.indexed(self.data, self.state.model.encoder)
 
-    def check(self) -> tuple[float, float, int]:
-        """Both losses on the same weights, batch and noise, and the FLOPs of matrix products."""
-        from torch.utils.flop_counter import FlopCounterMode
-
+    def check(self) -> dict[str, float]:
+        """Both losses on the same weights, batch and noise."""
         from benchmarks import torch_acf
 
         args, data, state = self.args, self.data, self.state
@@ -86,11 +83,9 @@ class Setting:
             )
         noise = args.latent_noise * jax.random.normal(key, (2 * args.batch_size, args.latent_dim))
         batch = np.r_[data.source[rows], data.target[rows]], data.actions[rows].astype("i8"), noise
-        with FlopCounterMode(display=False) as counter:
-            theirs = torch_acf.Same(state.model, data)(*map(torch_acf.tensor, batch))
-            theirs.backward()
-        np.testing.assert_allclose(theirs.item(), ours[0], rtol=1e-4)
-        return float(ours[0]), theirs.item(), counter.get_total_flops()
+        theirs = torch_acf.Same(state.model, data)(*map(torch_acf.tensor, batch)).item()
+        np.testing.assert_allclose(theirs, ours[0], rtol=1e-4)
+        return {"jax": float(ours[0]), "torch": theirs}
 
     def in_jax(self, steps: int, ynnpack: bool = False) -> Contender:
         state, data = jax.device_put((devices.stack([self.state]), devices.stack([self.data])))
@@ -105,12 +100,6 @@ class Setting:
         device = "cpu" if jax.default_backend() == "cpu" else "cuda"
         train = torch_acf.trainer(model, self.data, self.args, device, compiled)
         return lambda: train(steps), steps
-
-
-def products(options: dict[str, Any]) -> Contender:
-    size = 2048 if jax.default_backend() == "cpu" else 8192
-    matrix, product = jnp.ones((size, size)), jax.jit(jnp.matmul, compiler_options=options)
-    return lambda: [product(matrix, matrix).block_until_ready() for _ in range(2)], 4 * size**3
 
 
 def convolutions(scanned: bool) -> Contender:
@@ -136,49 +125,36 @@ def updates(repeats: int) -> Results:
     whole, cnn = Setting(frames, False), Setting(frames, False, "cnn")
     settings = {"indexed": taxi, "whole": whole, "cnn": cnn}
     checks = {name: setting.check() for name, setting in settings.items()}
-    rates = race(
-        {
-            "jax": taxi.in_jax(300),
-            "same_eager": taxi.in_torch(100, False),
-            "same_compiled": taxi.in_torch(100, True),
+    on_cpu = jax.default_backend() == "cpu"
+    n = 1 if on_cpu else 10  # so that a round lasts about a second on either
+    contenders = {
+        "jax": taxi.in_jax(300 * n),
+        "same_eager": taxi.in_torch(100, False),
+        "same_compiled": taxi.in_torch(100, True),
+        "literal": taxi_whole.in_torch(2 * n, False, literal=True),
+        "jax_indexed_seaquest": Setting(frames, True).in_jax(80 * n),
+        "jax_whole_images": whole.in_jax(40 * n),
+        "same_eager_whole_images": whole.in_torch(20 * n, False),
+        "same_compiled_whole_images": whole.in_torch(20 * n, True),
+        "jax_cnn": cnn.in_jax(30 * n),
+        "same_eager_cnn": cnn.in_torch(20 * n, False),
+        "same_compiled_cnn": cnn.in_torch(20 * n, True),
+    }
+    if on_cpu:
+        contenders |= {
             "jax_ynnpack": taxi.in_jax(200, ynnpack=True),
-            "literal": taxi_whole.in_torch(2, False, literal=True),
-            "jax_indexed_seaquest": Setting(frames, True).in_jax(80),
-            "jax_whole_images": whole.in_jax(40),
             "jax_whole_images_ynnpack": whole.in_jax(20, ynnpack=True),
-            "same_eager_whole_images": whole.in_torch(20, False),
-            "same_compiled_whole_images": whole.in_torch(20, True),
-            "jax_cnn": cnn.in_jax(30),
-            "same_eager_cnn": cnn.in_torch(20, False),
-            "same_compiled_cnn": cnn.in_torch(20, True),
             "convolution_in_scan": convolutions(scanned=True),
             "convolution_in_python": convolutions(scanned=False),
-            "matrix_product_flops": products(known(WITHOUT_YNNPACK)),
-            "matrix_product_flops_ynnpack": products({}),
-        },
-        repeats,
-    )
-    rate = {name: result["median"] for name, result in rates.items()}
-    peak = max(rate["matrix_product_flops"], rate["matrix_product_flops_ynnpack"])
-    flops = {name: check[2] for name, check in checks.items()}
-    on_images = "jax_whole_images", "same_compiled_whole_images"
+        }
+    rates, on_images = race(contenders, repeats), ("jax_whole_images", "same_compiled_whole_images")
     return {
         "updates_per_second": rates,
-        "loss_on_the_same_weights": {"jax": checks["indexed"][0]}
-        | {f"jax_{name}": check[0] for name, check in checks.items()}
-        | {f"torch_{name}": check[1] for name, check in checks.items()},
-        "flops_per_update": flops,
+        "loss_on_the_same_weights": checks,
         **speedup("speedup_over_literal_torch", rates, "jax", "literal"),
         **speedup("speedup_over_same_torch", rates, "jax", "same_compiled", "same_eager"),
         **speedup("speedup_whole_images", rates, *on_images),
-        **speedup(
-            "speedup_over_same_torch_whole_images", rates, *on_images, "same_eager_whole_images"
-        ),
         **speedup("speedup_cnn", rates, "jax_cnn", "same_compiled_cnn"),
-        "share_of_matrix_product_flops": flops["indexed"] * rate["jax"] / peak,
-        "share_of_matrix_product_flops_whole_images": flops["whole"]
-        * rate["jax_whole_images"]
-        / peak,
         "torch": importlib.metadata.version("torch"),
     }
 

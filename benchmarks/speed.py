@@ -22,17 +22,16 @@ from acf_jax.cores import usable_cores
 from acf_jax.files import write_json
 from acf_jax.store import runs
 from benchmarks import races, records, render
-from benchmarks.measure import measure, timed_run
-from benchmarks.speed_tables import PUBLISHED, Results, blocks
+from benchmarks.measure import measure
+from benchmarks.speed_tables import ON_CPU, ON_GPU, Results, blocks
 
-Part = Literal["updates", "frames", "commands", "runs", "scaling", "memory"]
-METHODS = ("acf", "acf_sparse", "gcl", "dms", "msa", "acstate")
+Part = Literal["updates", "frames", "commands", "memory"]
 
 
 @dataclass(frozen=True)
 class Args:
-    out: Path = PUBLISHED
-    """the JSON to write; the default also updates the docs"""
+    out: Path | None = None
+    """the JSON to write; None is the published one of this kind of device, and updates the docs"""
     parts: tuple[Part, ...] = get_args(Part)
     """what to measure; other parts already in --out are kept"""
     repeats: int = 5
@@ -40,48 +39,15 @@ class Args:
 
 
 def commands(_: int) -> Results:
-    lines = ["acf --env taxi --no-variables", "acf --env taxi"]
-    lines += [f"acf_sparse --env {env}" for env in ("ALE/Pong-v5", "Taxi-v4")]
-    return {"commands": {line: measure("-m", *line.split()) for line in lines}}
-
-
-def whole_runs(_: int) -> Results:
-    # DoorKey's larger frames matter only to collection, which all share, and to DMS's decoder.
-    pairs = [*((method, "taxi") for method in METHODS), ("acf", "doorkey"), ("dms", "doorkey")]
-    return {"runs": {f"{m} --env {env}": timed_run(m, ["--env", env]) for m, env in pairs}}
-
-
-COLLECT = """
-import sys, time, envs
-envs.collect("taxi", 10)
-start = time.perf_counter()
-envs.collect("taxi", int(sys.argv[1]))
-print("#collection_seconds", time.perf_counter() - start)
-"""
-
-
-SCORE = """
-import acf, json
-acf.main(acf.Args(out="run"))
-print("#mean_diagonal", json.load(open("run/metrics.json"))["mean_diagonal"])
-"""
-
-
-def scaling(_: int) -> Results:
-    variants = ("--transitions 500000", "--batch-size 512", "--num-seeds 5")
-    results = {f"acf --env taxi {flags}": timed_run("acf", flags.split()) for flags in variants}
-    if jax.default_backend() != "cpu":  # for comparing scores with those under TF32, the default
-        precisions = {
-            p: measure("-c", SCORE, JAX_DEFAULT_MATMUL_PRECISION=p)
-            for p in ("tensorfloat32", "highest")
-        }
-    else:
-        precisions = None
-        results["JAX_NUM_CPU_DEVICES=1 acf --env taxi --num-seeds 5"] = timed_run(
-            "acf", ["--num-seeds", 5], JAX_NUM_CPU_DEVICES="1"
-        )
-    collection = {str(n): measure("-c", COLLECT, n) for n in (50_000, 500_000)}
-    return {"scaling": results, "collection": collection, "matmul_precision": precisions}
+    five, pong = "acf --env taxi --no-variables --num-seeds 5", "acf_sparse --env ALE/Pong-v5"
+    lines = ["acf --env taxi --no-variables", "acf --env taxi", five, pong]
+    if jax.default_backend() == "cpu":
+        lines.append("acf_sparse --env Taxi-v4")  # its time goes to rendering, on any device
+    results = {"commands": {line: measure("-m", *line.split()) for line in lines}}
+    if jax.default_backend() != "cpu":
+        exact = measure("-m", *five.split(), JAX_DEFAULT_MATMUL_PRECISION="highest")
+        results["without_tf32"] = {five: exact}
+    return results
 
 
 def memory(_: int) -> Results:
@@ -108,15 +74,9 @@ def main(args: Args) -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the GPU is shared
     cache = tempfile.TemporaryDirectory()  # empty, so that torch.compile's times are a first run's
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache.name
-    parts = {
-        "updates": races.updates,
-        "frames": races.frames,
-        "commands": commands,
-        "runs": whole_runs,
-        "scaling": scaling,
-        "memory": memory,
-    }
-    results = json.loads(args.out.read_bytes()) if args.out.exists() else {}
+    parts = dict(zip(get_args(Part), (races.updates, races.frames, commands, memory), strict=True))
+    out = args.out or (ON_CPU if jax.default_backend() == "cpu" else ON_GPU)
+    results = json.loads(out.read_bytes()) if out.exists() else {}
     machine = {
         "processor": platform.machine(),
         "cores": len(usable_cores()),
@@ -130,8 +90,8 @@ def main(args: Args) -> None:
         results["parts"] = results.get("parts", {}) | {
             part: {"commit": records.commit(), "rounds": args.repeats}
         }
-        write_json(args.out, results)
-    if args.out.resolve() == PUBLISHED:
+        write_json(out, results)
+    if args.out is None:
         render.publish(blocks())
 
 

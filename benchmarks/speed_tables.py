@@ -6,7 +6,7 @@ from typing import Any
 from benchmarks import render
 from benchmarks.cells import RESULTS
 
-PUBLISHED = RESULTS / "speed.json"
+ON_CPU, ON_GPU = RESULTS / "speed.json", RESULTS / "speed-gpu.json"
 Results = dict[str, Any]
 
 
@@ -42,7 +42,7 @@ def with_range(value: Results, form: str) -> str:
 
 
 def blocks() -> dict[str, render.Table]:
-    r = json.loads(PUBLISHED.read_bytes())
+    r = json.loads(ON_CPU.read_bytes())
     rates = r["updates_per_second"]
     return {
         "speed": [

@@ -202,7 +202,9 @@ def trainer(
 ) -> Callable[[int], float]:
     """A function that makes some updates as acf.py does, and returns the last loss."""
     model.to(device)
-    loss: Callable[..., Tensor] = torch.compile(model) if compiled else model
+    torch.backends.cuda.matmul.allow_tf32 = True  # as JAX does
+    mode = "reduce-overhead" if device == "cuda" else "default"  # CUDA graphs
+    loss: Callable[..., Tensor] = torch.compile(model, mode=mode) if compiled else model
     weights, biases = ([p for p in model.parameters() if (p.ndim > 1) == w] for w in (True, False))
     groups = [
         {"params": weights, "weight_decay": args.weight_decay},

@@ -19,8 +19,10 @@ def share_compiled_programs(tmp_path_factory):
     """Compiling is most of the tests' time, so they and their subprocesses share one cache."""
     folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("jax")))
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
-    os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=1"
-    os.environ.setdefault("JAX_PLATFORMS", "cpu")  # exact repeats are promised there alone
+    # JAX_PLATFORMS=cuda,cpu tests a GPU, which repeats itself exactly only when asked to.
+    os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=1 --xla_gpu_deterministic_ops=true"
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    os.environ.setdefault("JAX_PLATFORMS", "cpu")
     jax.config.update("jax_platforms", os.environ["JAX_PLATFORMS"])
     jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -14,11 +14,13 @@ from acf_jax.variables.readout import OFF_SCREEN
 
 AGENT = "agent.npz"
 SLIP = 0.001  # a network's chance of a random action, so that no game waits for it for ever
+NEVER = 1e9  # the period of a variable that does not come round
+FIRST_FORM = {"periods": NEVER, "depth": 2, "waves": (), "normed": False}  # of a file without them
 Arrays = dict[str, Any]
 
 
 class Inputs(NamedTuple):
-    """A network's inputs: values, their last two changes, offsets between things, last actions."""
+    """A network's inputs: values, their last changes, offsets between things, the last actions."""
 
     used: Int[np.ndarray, " U"]
     centre: Float[np.ndarray, " U"]
@@ -26,35 +28,50 @@ class Inputs(NamedTuple):
     stride: Float[np.ndarray, " U"]
     offsets: Float[np.ndarray, "U+1 O"]  # each is a difference of two places, in units of 12 pixels
     choices: np.ndarray  # what the environment takes for each action
+    periods: Float[np.ndarray, " U"]
+    depth: int = 4  # steps of history
+    waves: tuple[int, ...] = (1, 2, 4)  # of Fourier features, with which a sharp edge is learned
 
     def __call__(
-        self, values: Float[np.ndarray, "N 3 V"], last: Int[np.ndarray, "N 2"]
-    ) -> np.ndarray:
+        self, values: Float[np.ndarray, "N depth+1 V"], last: Int[np.ndarray, "N depth"]
+    ) -> Float[np.ndarray, "N D"]:
         seen = (values := values[..., self.used]) != OFF_SCREEN
-        changes = (values[:, :2] - values[:, 1:]) / self.stride * (seen[:, :2] & seen[:, 1:])
+        changes = wrapped(values[:, :-1] - values[:, 1:], self.periods) / self.stride
         both_seen = ~seen[:, 0] @ (self.offsets[:-1] != 0) == 0
         offsets = (values[:, 0] @ self.offsets[:-1] + self.offsets[-1]) * both_seen
         now = (values[:, 0] - self.centre) / self.spread * seen[:, 0]
-        actions = last[..., None] == np.arange(len(self.choices))
+        phases = np.c_[now, offsets][..., None] * self.waves
         parts = (
             np.arcsinh(now),
             ~seen[:, 0],
-            changes.clip(-4, 4),
+            changes.clip(-4, 4) * (seen[:, :-1] & seen[:, 1:]),
             np.tanh(offsets),
             offsets / 4,
-            actions,
+            last[..., None] == np.arange(len(self.choices)),
+            *(wave(phases) * np.c_[seen[:, 0], both_seen][..., None] for wave in (np.sin, np.cos)),
         )
         return np.hstack([part.reshape(len(values), -1) for part in parts], dtype=np.float32)
 
 
+def wrapped(changes: Float[np.ndarray, "*N U"], periods: Float[np.ndarray, " U"]) -> np.ndarray:
+    return changes - periods * np.round(changes / periods)
+
+
 def inputs_for(entries: list[Arrays], memory: Experience, choices: np.ndarray) -> Inputs:
-    """From random play. A score or a clock, which seldom changes and says little, is left out."""
+    """From random play. A score or a clock, which seldom changes and starts alike, is left out."""
     before, after = (memory.values[r] for r in (memory.steps, memory.following[memory.steps]))
-    seen = (before != OFF_SCREEN) & (after != OFF_SCREEN)
-    before, change = (np.ma.array(a, mask=~seen) for a in (before, np.abs(after - before)))
-    spread, stride = before.std(0).filled(0) + 1e-6, np.sqrt((change**2).mean(0).filled(0))
-    lively = (change > 0.1 * stride).mean(0).filled(0) > 0.3
-    wanted = [e["controllable"] or e["reward_parent"] or e["static"] for e in entries]
+    periods = np.array([entry["period"] or NEVER for entry in entries])
+    starts = before[memory.previous[memory.steps] == memory.steps]
+    unseen = (before == OFF_SCREEN) | (after == OFF_SCREEN)
+    change = np.ma.array(np.abs(wrapped(after - before, periods)), mask=unseen)
+    before, stride = np.ma.array(before, mask=unseen), np.sqrt((change**2).mean(0).filled(0)) + 1e-6
+    spread = np.where(periods < NEVER, periods / (2 * np.pi), before.std(0).filled(0) + 1e-6)
+    lively = (change.mean(0).filled(0) / stride) ** 2 > 0.2  # about the share of steps that move it
+    drawn = (np.abs(starts - np.median(starts, 0)) > 0.1 * spread).mean(0) > 0.2  # as a goal is
+    wanted = [
+        e["controllable"] or e["reward_parent"] or (e["static"] and differs)
+        for e, differs in zip(entries, drawn, strict=True)
+    ]
     # A latent reads the whole frame, so it drifts when good play shows something new.
     direct = np.array([e.get("reads", "latent") != "latent" for e in entries])
     kept = (lively | wanted) & (direct | (not any(direct & [e["controllable"] for e in entries])))
@@ -69,14 +86,15 @@ def inputs_for(entries: list[Arrays], memory: Experience, choices: np.ndarray) -
         ):
             offsets = np.c_[offsets, np.zeros(len(offsets))]
             offsets[[a, b, -1], -1] = first[1], -second[1], first[0] - second[0]
-    scale = before.mean(0).filled(0)[used], spread[used], stride[used] + 1e-6
-    return Inputs(used, *scale, offsets / 12, choices)
+    scale = before.mean(0).filled(0)[used], spread[used], stride[used]
+    return Inputs(used, *scale, offsets / 12, choices, periods[used])
 
 
-def q_values(layers: list[Any], x: Float[Any, "N D"]) -> Float[Any, "N A"]:
+def q_values(layers: list[Any], x: Float[Any, "N D"], normed: bool = True) -> Float[Any, "N A"]:
     """A dueling network, in NumPy or JAX. Each layer is its bias and then its weights."""
     for layer in layers[:-1]:
-        x = (x @ layer[1:] + layer[0]).clip(0)
+        x = x @ layer[1:] + layer[0]
+        x = x * (x > 0) / ((x * x).mean(-1, keepdims=True) + 1e-6) ** (0.5 * normed)
     x = x @ layers[-1][1:] + layers[-1][0]
     return x[:, :1] + x[:, 1:] - x[:, 1:].mean(-1, keepdims=True)
 
@@ -84,9 +102,8 @@ def q_values(layers: list[Any], x: Float[Any, "N D"]) -> Float[Any, "N A"]:
 def best_actions(policy: Arrays, values: np.ndarray, last: np.ndarray) -> Int[np.ndarray, " N"]:
     """`policy` holds a network and its `Inputs`."""
     layers = [policy[name] for name in sorted(policy) if name.startswith("layer")]
-    return q_values(
-        layers, Inputs(*(policy[name] for name in Inputs._fields))(values, last)
-    ).argmax(1)
+    x = Inputs(*(policy[name] for name in Inputs._fields))(values, last)
+    return q_values(layers, x, policy["normed"]).argmax(1)
 
 
 class Greedy:
@@ -110,12 +127,12 @@ class Agent:
     """From `VariableObservation`'s observation to an action. `reset` it at each episode's start."""
 
     def __init__(self, policy: Arrays) -> None:
-        self.policy, self.rng = policy, np.random.default_rng(0)
+        self.policy, self.rng = FIRST_FORM | policy, np.random.default_rng(0)
         self.reset()
 
     def reset(self) -> None:
         self.values: list[np.ndarray] = []
-        self.last, self.state, self.greedy = [-1, -1], None, Greedy()
+        self.last, self.state, self.greedy = [-1] * self.policy["depth"], None, Greedy()
 
     def __call__(self, observation: Float[np.ndarray, " V"]) -> Any:
         values, choices = np.array(observation, np.float32), self.policy["choices"]
@@ -124,7 +141,7 @@ class Agent:
             f"the agent takes {self.policy['variables']} variables, not an array of shape "
             f"{values.shape}: wrap the environment in VariableObservation(env, run)",
         )
-        self.values = [values, *(self.values or [values] * 2)][:3]
+        self.values = [values, *(self.values[:-1] or [values] * len(self.last))]
         if "states" in self.policy:
             used, slow = self.policy["used"], self.policy["slow"]
             self.state = following(self.state, values[used], self.last[0], slow)
@@ -133,7 +150,7 @@ class Agent:
             action = self.rng.integers(len(choices))
         else:
             (action,) = best_actions(self.policy, np.array([self.values]), np.array([self.last]))
-        self.last = [int(action), self.last[0]]
+        self.last = [int(action), *self.last[:-1]]
         return choices[action] if choices.ndim > 1 else int(choices[action])
 
 

@@ -65,11 +65,13 @@ class Experience:
         steps = source, source + 1, self.actions[rows], first[rows], names
         return Transitions(table[self.looks[order]], *steps, rewards=self.rewards[rows])
 
-    def history(self, rows: Rows) -> tuple[Float[np.ndarray, "R 3 V"], Int[np.ndarray, "R 2"]]:
-        """The last three observations and the last two actions, newest first. −1 is no action."""
-        back = np.stack([rows, self.previous[rows], self.previous[self.previous[rows]]], 1)
+    def history(
+        self, rows: Rows, depth: int
+    ) -> tuple[Float[np.ndarray, "R depth+1 V"], Int[np.ndarray, "R depth"]]:
+        """The last observations and the actions between them, newest first. −1 is no action."""
+        back = np.stack([rows, *(rows := self.previous[rows] for _ in range(depth))], 1)
         return self.values[back], np.where(
-            back[:, 1:] == back[:, :2], -1, self.actions[back[:, 1:]]
+            back[:, 1:] == back[:, :-1], -1, self.actions[back[:, 1:]]
         )
 
     def returns(
@@ -79,7 +81,7 @@ class Experience:
         total, weight = np.zeros(len(rows), np.float32), np.ones(len(rows), np.float32)
         for step in range(steps.max()):
             acted = (self.actions[rows] >= 0) & (step < steps)
-            total += acted * weight * self.rewards[rows].clip(-1, 1)
+            total += acted * weight * self.rewards[rows].clip(-2, 2)
             weight *= np.where(acted, discount * ~self.terminals[rows], 1)
             rows = np.where(acted, self.following[rows], rows)
         return total, weight, rows

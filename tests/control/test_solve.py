@@ -114,5 +114,5 @@ def test_returns_are_clipped_and_stop_at_an_episodes_end():
     found = [
         [a.tolist() for a in memory.returns(rows[:3], np.array(n), 0.5)] for n in (2, [1, 2, 1])
     ]
-    assert found[0] == [[1, 0.5, 1], [0.25, 0, 0], [2, 3, 3]]
-    assert found[1] == [[1, 0.5, 1], [0.5, 0, 0], [1, 3, 3]]
+    assert found[0] == [[2, 0.5, 1], [0.25, 0, 0], [2, 3, 3]]
+    assert found[1] == [[2, 0.5, 1], [0.5, 0, 0], [1, 3, 3]]
