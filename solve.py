@@ -44,7 +44,7 @@ CHUNK = 64  # of the network's updates
 PROGRESS, RESULT = "progress.npz", "agent.json"
 Batch = tuple[Array, ...]
 Errors = Float[Array, "*chunk batch"]
-Layers = list[Float[Array, "1+inputs outputs"]]
+Layers = list[Float[Array, "1+inputs *outputs"]]
 
 
 @dataclass(frozen=True)
@@ -69,13 +69,15 @@ class Args:
     """fresh episodes that score the saved agent; fewer if they are long"""
     discount: float = 0.985
     """of the network's returns; the model's is 0.99"""
-    horizon: int = 4
+    short_discount: float = 0.9
+    """of a second, less noisy return. The network learns both, and acts by their sum"""
+    horizon: int = 3
     """steps of reward in the network's targets"""
     learning_rate: float = 1e-3
     """Adam's first step size, which falls to a tenth"""
     weight_decay: float = 1.0
     """AdamW's. It is strong, or the network learns its few rewards by heart"""
-    batch_size: int = 128
+    batch_size: int = 96
     """steps in each of the network's updates, of which there is one a step"""
     read: OmitArgPrefixes[common.ReadOptions] = common.ReadOptions()
     gym: OmitArgPrefixes[common.GymOptions] = acf_sparse.Args.gym
@@ -90,9 +92,9 @@ def loss(online: Layers, target: Layers, batch: Batch) -> tuple[Float[Array, ""]
     """Double Q-learning: the online network picks the next action, and the target values it."""
     x, actions, rewards, discounts, x_next, weights = batch
     rows = jnp.arange(len(x))
-    following = q_values(target, x_next)[rows, q_values(online, x_next).argmax(1)]
+    following = q_values(target, x_next)[rows, q_values(online, x_next).sum(-1).argmax(1)]
     errors = q_values(online, x)[rows, actions] - rewards - discounts * following
-    return (weights * optax.huber_loss(errors)).mean(), jnp.abs(errors)
+    return (weights * optax.huber_loss(errors).sum(1)).mean(), jnp.abs(errors.sum(1))
 
 
 @jit
@@ -117,19 +119,31 @@ class Network:
         room, first = len(memory.values), memory.steps
         width = self.inputs(*memory.history(first[:1], self.inputs.depth)).shape[1]
         self.x, self.known = np.zeros((room, width), np.float32), 0
-        rng, sizes = np.random.default_rng(args.seed), (width, 128, 128, 1 + len(choices))
-        pairs = zip(sizes, sizes[1:], (1, 1, 0.01), strict=False)
-        layers = [jnp.array(rng.normal(0, gain / n**0.5, (1 + n, m))) for n, m, gain in pairs]
+        rng = np.random.default_rng(args.seed)
+        layers = [
+            jnp.array(rng.normal(0, gain / shape[0] ** 0.5, shape))
+            for shape, gain in (
+                ((1 + width, 128), 1),
+                ((129, 128), 1),
+                ((129, 1 + len(choices), 2), 0.01),
+            )
+        ]
         self.state: Any = layers, layers, optimiser(args).init(layers)
         # Weight decay draws values to 0, so they count from the usual reward's, in a small unit.
-        self.usual = np.median(memory.rewards[first].clip(-2, 2)) / (1 - args.discount)
-        self.unit = max(1, memory.returns(first, np.array(50), args.discount)[0].std() / 2)
+        self.discounts = np.array([args.discount, args.short_discount])
+        self.usual = np.median(memory.rewards[first].clip(-2, 2)) / (1 - self.discounts)
+        self.unit = memory.returns(first, np.array(50), self.discounts)[0].std(0).max() / 2
+        # Where an episode goes on after an end, each end is a lost life.
+        self.death = (
+            memory.terminals[first] & (memory.actions[memory.following[first]] >= 0)
+        ).any()
         self.rng, self.random, self.owed = rng, memory.size, 1000.0  # updates on the random steps
         self.priorities, (self.held, self.left) = np.full(room, 2.0), np.zeros((2, COPIES), int)
 
     @property
     def policy(self) -> Arrays:
-        layers = {f"layer{n}": np.asarray(w) for n, w in enumerate(self.state[1])}
+        first, second, last = map(np.asarray, self.state[1])
+        layers = {"layer0": first, "layer1": second, "layer2": last @ np.ones(2, np.float32)}
         return self.inputs._asdict() | layers | {"normed": True}
 
     def act(self, rows: Rows, progress: float) -> Int[np.ndarray, " copies"]:
@@ -146,14 +160,15 @@ class Network:
         """Steps with large errors are replayed more often, and weigh less each time."""
         memory, args, self.owed = self.memory, self.args, self.owed + steps
         while self.owed >= CHUNK:
-            new, self.known = np.arange(max(0, self.known - 1), memory.size), memory.size
+            new, self.known = np.arange(self.known, memory.size), memory.size - 1  # never empty
             self.x[new] = self.inputs(*memory.history(new, self.inputs.depth))
             chances = self.priorities[known := memory.steps]
             rows = self.rng.choice(known, CHUNK * args.batch_size, p=chances / chances.sum())
             # What random play did next says little about what an action is worth.
             horizons = np.where(rows < self.random, 1, args.horizon)
-            rewards, discounts, ends = memory.returns(rows, horizons, args.discount)
-            rewards = (rewards - (1 - discounts) * self.usual) / self.unit
+            rewards, discounts, ends = memory.returns(rows, horizons, self.discounts)
+            rewards = (rewards - (1 - discounts) * self.usual) / max(1, self.unit)
+            rewards -= self.death & (discounts == 0)
             weights = self.priorities[rows] ** -0.5
             batch = self.x[rows], memory.actions[rows], rewards, discounts, self.x[ends], weights
             batches = tuple(a.reshape(CHUNK, -1, *a.shape[1:]) for a in batch)
@@ -316,9 +331,8 @@ def main(args: Args) -> None:
     require(
         args.steps >= 400 and args.episodes > 0, "--steps must be 400 or more, and --episodes 1"
     )
-    require(
-        0 <= args.discount < 1 and args.horizon > 0, "--discount must be under 1, --horizon over 0"
-    )
+    discounts = all(0 < discount < 1 for discount in (args.discount, args.short_discount))
+    require(discounts and args.horizon > 0, "discounts lie between 0 and 1, and --horizon over 0")
     source = saved["args"] if saved else asdict(args) | {"data": None}
     require(
         source["env"] not in (None, *builtin.WORLDS), "solve.py needs a Gymnasium id, with rewards"

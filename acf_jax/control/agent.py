@@ -90,13 +90,13 @@ def inputs_for(entries: list[Arrays], memory: Experience, choices: np.ndarray) -
     return Inputs(used, *scale, offsets / 12, choices, periods[used])
 
 
-def q_values(layers: list[Any], x: Float[Any, "N D"], normed: bool = True) -> Float[Any, "N A"]:
-    """A dueling network, in NumPy or JAX. Each layer is its bias and then its weights."""
+def q_values(layers: list[Any], x: Float[Any, "N D"], normed: bool = True) -> Float[Any, "N A *K"]:
+    """A dueling network of K returns, in NumPy or JAX. A layer is its bias and then its weights."""
     for layer in layers[:-1]:
         x = x @ layer[1:] + layer[0]
         x = x * (x > 0) / ((x * x).mean(-1, keepdims=True) + 1e-6) ** (0.5 * normed)
-    x = x @ layers[-1][1:] + layers[-1][0]
-    return x[:, :1] + x[:, 1:] - x[:, 1:].mean(-1, keepdims=True)
+    x = x.__array_namespace__().tensordot(x, layers[-1][1:], axes=1) + layers[-1][0]
+    return x[:, :1] + x[:, 1:] - x[:, 1:].mean(1, keepdims=True)
 
 
 def best_actions(policy: Arrays, values: np.ndarray, last: np.ndarray) -> Int[np.ndarray, " N"]:

@@ -75,13 +75,14 @@ class Experience:
         )
 
     def returns(
-        self, rows: Rows, steps: Rows, discount: float
-    ) -> tuple[np.ndarray, np.ndarray, Rows]:
+        self, rows: Rows, steps: Rows, discounts: Float[np.ndarray, " K"]
+    ) -> tuple[Float[np.ndarray, "R K"], Float[np.ndarray, "R K"], Rows]:
         """The clipped rewards of up to `steps` steps, the discount after them, and their end."""
-        total, weight = np.zeros(len(rows), np.float32), np.ones(len(rows), np.float32)
+        total = np.zeros((len(discounts), len(rows)), np.float32)
+        weight = total + 1
         for step in range(steps.max()):
             acted = (self.actions[rows] >= 0) & (step < steps)
             total += acted * weight * self.rewards[rows].clip(-2, 2)
-            weight *= np.where(acted, discount * ~self.terminals[rows], 1)
+            weight *= np.where(acted, np.outer(discounts, ~self.terminals[rows]), 1)
             rows = np.where(acted, self.following[rows], rows)
-        return total, weight, rows
+        return total.T, weight.T, rows

@@ -8,12 +8,14 @@ import dots
 import gymnasium
 import numpy as np
 import pytest
+from conftest import ROOT
 from PIL import Image
 
 import acf_sparse
 import common
 import solve
 from acf_jax.control import playing, tabular
+from acf_jax.control.agent import inputs_for
 from acf_jax.control.experience import Experience
 from acf_jax.errors import InputError
 
@@ -112,7 +114,25 @@ def test_returns_are_clipped_and_stop_at_an_episodes_end():
     rows = memory.see(np.zeros((4, 1)))
     memory.link(rows[:3], np.zeros(3, int), np.array([5, 0, 1]), np.arange(3) == 2, rows[1:])
     found = [
-        [a.tolist() for a in memory.returns(rows[:3], np.array(n), 0.5)] for n in (2, [1, 2, 1])
+        [a.ravel().tolist() for a in memory.returns(rows[:3], np.array(n), np.array([0.5]))]
+        for n in (2, [1, 2, 1])
     ]
     assert found[0] == [[2, 0.5, 1], [0.25, 0, 0], [2, 3, 3]]
     assert found[1] == [[2, 0.5, 1], [0.5, 0, 0], [1, 3, 3]]
+
+
+def test_a_saved_agent_of_the_first_form_acts_as_it_did():
+    agent = common.load_agent(ROOT / "tests/saved/format3")
+    actions = [agent(values) for values in np.sin(np.arange(90) ** 2).reshape(30, 3)]
+    assert "".join(map(str, actions)) == "002222002000002001000200000020"
+
+
+def test_the_network_reads_a_goal_and_what_moves_but_not_a_score():
+    rng, memory = np.random.default_rng(0), Experience.empty(2000, 3)
+    for episode in range(10):
+        score = (np.arange(100) > 90) * (episode == 3) + 0.001 * rng.normal(size=100)
+        rows = memory.see(np.c_[rng.normal(size=100).cumsum(), score, np.full(100, episode % 3)])
+        memory.link(rows[:-1], np.zeros(99, int), np.zeros(99), np.zeros(99, bool), rows[1:])
+    entry = {"controllable": False, "reward_parent": False, "period": None}
+    entries = [entry | {"static": static} for static in (False, True, True)]
+    assert inputs_for(entries, memory, np.arange(2)).used.tolist() == [0, 2]
