@@ -74,7 +74,7 @@ class Args:
     horizon: int = 3
     """steps of reward in the network's targets"""
     learning_rate: float = 1e-3
-    """Adam's first step size, which falls to a tenth"""
+    """Adam's first step size, which falls towards 0"""
     weight_decay: float = 1.0
     """AdamW's. It is strong, or the network learns its few rewards by heart"""
     batch_size: int = 96
@@ -84,7 +84,7 @@ class Args:
 
 
 def optimiser(args: Args) -> optax.GradientTransformation:
-    rate = optax.cosine_decay_schedule(args.learning_rate, args.steps, 0.1)
+    rate = optax.cosine_decay_schedule(args.learning_rate, args.steps)
     return optax.adamw(rate, eps=1e-5, weight_decay=args.weight_decay)
 
 

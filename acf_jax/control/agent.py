@@ -132,7 +132,7 @@ class Agent:
 
     def reset(self) -> None:
         self.values: list[np.ndarray] = []
-        self.last, self.state, self.greedy = [-1] * self.policy["depth"], None, Greedy()
+        self.last, self.state, self.greedy = [-1] * int(self.policy["depth"]), None, Greedy()
 
     def __call__(self, observation: Float[np.ndarray, " V"]) -> Any:
         values, choices = np.array(observation, np.float32), self.policy["choices"]
