@@ -120,23 +120,16 @@ class Network:
         width = self.inputs(*memory.history(first[:1], self.inputs.depth)).shape[1]
         self.x, self.known = np.zeros((room, width), np.float32), 0
         rng = np.random.default_rng(args.seed)
-        layers = [
-            jnp.array(rng.normal(0, gain / shape[0] ** 0.5, shape))
-            for shape, gain in (
-                ((1 + width, 128), 1),
-                ((129, 128), 1),
-                ((129, 1 + len(choices), 2), 0.01),
-            )
-        ]
+        shapes = (1 + width, 128), (129, 128), (129, 1 + len(choices), 2)
+        layers = [jnp.array(rng.normal(0, shape[0] ** -0.5, shape)) for shape in shapes]
+        layers[-1] *= 0.01
         self.state: Any = layers, layers, optimiser(args).init(layers)
         # Weight decay draws values to 0, so they count from the usual reward's, in a small unit.
         self.discounts = np.array([args.discount, args.short_discount])
         self.usual = np.median(memory.rewards[first].clip(-2, 2)) / (1 - self.discounts)
         self.unit = memory.returns(first, np.array(50), self.discounts)[0].std(0).max() / 2
         # Where an episode goes on after an end, each end is a lost life.
-        self.death = (
-            memory.terminals[first] & (memory.actions[memory.following[first]] >= 0)
-        ).any()
+        self.death = (memory.actions[memory.following[first[memory.terminals[first]]]] >= 0).any()
         self.rng, self.random, self.owed = rng, memory.size, 1000.0  # updates on the random steps
         self.priorities, (self.held, self.left) = np.full(room, 2.0), np.zeros((2, COPIES), int)
 
@@ -291,7 +284,9 @@ def learn(
             bar.update(COPIES)
             if folder and (spent - began) % 4000 == 0:
                 due = (spent - began) % (12_000 if read.discrete else 24_000) == 0
-                if due and read.refit(memory, jax.random.key(spent)):
+                # With nothing left to chance, a task that is still open has misread states.
+                stuck = learner.firm and 0.5 < spent / args.steps < 0.8
+                if due and read.refit(memory, jax.random.key(spent), stuck):
                     learner = kind(read.entries, memory, choices, args)
                 states = {
                     f"state{n}": leaf for n, leaf in enumerate(jax.tree.leaves(learner.state))

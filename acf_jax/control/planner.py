@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from jaxtyping import Bool
 
 from acf_jax.control.distances import State
 from acf_jax.control.model import read_model
@@ -39,13 +40,21 @@ class Planner:
         require(len(values) == 1, f"the planner takes one observation, not {len(values)} at once")
         return values[0]
 
+    def shows(self, image: Any, matched: Bool[np.ndarray, " V"]) -> bool:
+        """Not if all those variables' things are unseen, as their values then mean nothing."""
+        things = np.array([entry.get("thing") is not None for entry in self.variables.entries])
+        if not things[matched].all():
+            return True
+        return bool((self.variables.places(image)[..., matched, 0] > -1).any())
+
     def goal(self, given: Any) -> State:
         """From an observation, or from values such as {2: 3} or {"v2": 3}. NaN is any value."""
         entries = self.variables.entries
         named = given.items() if isinstance(given, Mapping) else ()
         values = {str(name).removeprefix("v"): value for name, value in named}
         if not isinstance(given, Mapping) or not all(name.isdecimal() for name in values):
-            return np.where(self.search.model.matched, self.read(given), np.nan)
+            goal, matched = self.read(given), self.search.model.matched
+            return np.where(matched & self.shows(given, matched), goal, np.nan)
         require(values, "the goal names no variable")
         goal = np.full(len(entries), np.nan)
         for name, value in values.items():

@@ -34,6 +34,17 @@ def on_a_grid(entries: list[dict[str, Any]]) -> bool:
     return bool(np.average([bool(e["levels"]) for e in entries], weights=weights) > 0.7)
 
 
+def misses_changes(memory: Experience) -> bool:
+    """Whether an action mostly changes the frame and no variable, as when a door first opens."""
+    rows = memory.steps
+    ends, actions = np.stack([rows, memory.following[rows]]), memory.actions[rows]
+    looks, values = (
+        (np.diff(a[ends], axis=0)[0] != 0).reshape(len(rows), -1).any(1)
+        for a in (memory.looks, memory.values)
+    )
+    return bool(any(np.bincount(actions, looks & ~values) > 5 + np.bincount(actions, looks) / 2))
+
+
 class Reader:
     """A run's frames to its variables, which it can refit to what the agent's play has shown."""
 
@@ -68,10 +79,12 @@ class Reader:
         width = len(next(iter(self.looks), b"..")) // 2
         return np.frombuffer(b"".join(self.looks), np.float16).reshape(-1, width)
 
-    def refit(self, memory: Experience, key: Any) -> bool:
+    def refit(self, memory: Experience, key: Any, stuck: bool) -> bool:
         """Gives whether the variables are new ones. `memory` then holds those."""
         if self.discrete:
-            return self.search_again(memory)
+            if again := stuck or misses_changes(memory):
+                self.search_again(memory)
+            return again
         if hasattr(self.encoder, "refitted") and len(self.pairs) == RECENT:
             frames = np.array(self.pairs, np.uint8).swapaxes(0, 1)
             encoder = self.encoder.refitted(frames.reshape(-1, *frames.shape[2:]), key)
@@ -84,17 +97,8 @@ class Reader:
                 save_tree(self.folder / ENCODER, encoder)
         return False
 
-    def search_again(self, memory: Experience) -> bool:
-        """If steps change the frame and no variable, as when a door first opens."""
-        rows, table = memory.steps, self.distinct().astype(np.float32)
-        ends = np.stack([rows, memory.following[rows]])
-        changed = [
-            (np.diff(a[ends], axis=0)[0] != 0).reshape(len(rows), -1).any(1)
-            for a in (memory.looks, memory.values)
-        ]
-        unexplained = np.bincount(memory.actions[rows], changed[0] & ~changed[1])
-        if not (unexplained > 5 + 0.5 * np.bincount(memory.actions[rows], changed[0])).any():
-            return False
+    def search_again(self, memory: Experience) -> None:
+        table = self.distinct().astype(np.float32)
         data = memory.transitions(table, tuple(self.config["action_names"]))
         self.variables = conclusion.discover(
             self.folder, self.encoder, data, Steps(sample(data, 10_000))
@@ -106,7 +110,6 @@ class Reader:
             self.metrics | {"variables": self.entries, "variable_scores": None},
         )
         memory.values = self.variables(table)[memory.looks]
-        return True
 
 
 @dataclasses.dataclass

@@ -62,6 +62,13 @@ def test_a_variable_has_its_place_in_pixels_and_ignores_what_is_new_elsewhere(ru
     assert read(frame).tolist() == [2, 7]
 
 
+def test_a_goal_that_shows_no_dot_is_not_taken_for_the_first_cell(run):
+    planner, first = common.load_planner(run), dots.picture((0, 0))
+    empty = np.median([dots.picture((n, n)) for n in (0, 4, 8)], 0).astype(np.uint8)
+    assert len(planner(dots.picture((0, 2)), first)) == 2
+    assert planner(first, empty) is None and planner(dots.picture((0, 2)), empty) is None
+
+
 @pytest.mark.parametrize("discrete", [True, False])
 def test_each_learner_finds_the_corner(run, discrete, monkeypatch):
     monkeypatch.setattr(playing, "on_a_grid", lambda _: discrete)
