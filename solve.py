@@ -127,7 +127,8 @@ class Network:
         # Weight decay draws values to 0, so they count from the usual reward's, in a small unit.
         self.discounts = np.array([args.discount, args.short_discount])
         self.usual = np.median(memory.rewards[first].clip(-2, 2)) / (1 - self.discounts)
-        self.unit = memory.returns(first, np.array(50), self.discounts)[0].std(0).max() / 2
+        spread = memory.returns(first, np.array(50), self.discounts)[0].std(0).max()
+        self.unit = np.maximum(np.abs(self.usual), max(1, spread / 2))
         # Where an episode goes on after an end, each end is a lost life.
         self.death = (memory.actions[memory.following[first[memory.terminals[first]]]] >= 0).any()
         self.rng, self.random, self.owed = rng, memory.size, 1000.0  # updates on the random steps
@@ -160,7 +161,7 @@ class Network:
             # What random play did next says little about what an action is worth.
             horizons = np.where(rows < self.random, 1, args.horizon)
             rewards, discounts, ends = memory.returns(rows, horizons, self.discounts)
-            rewards = (rewards - (1 - discounts) * self.usual) / max(1, self.unit)
+            rewards = (rewards - (1 - discounts) * self.usual) / self.unit
             rewards -= self.death & (discounts == 0)
             weights = self.priorities[rows] ** -0.5
             batch = self.x[rows], memory.actions[rows], rewards, discounts, self.x[ends], weights
