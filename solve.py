@@ -32,6 +32,8 @@ from acf_jax.control.agent import (
     q_values,
 )
 from acf_jax.control.experience import Experience, Rows
+from acf_jax.control.guesses import modelled
+from acf_jax.control.perception import Reader
 from acf_jax.errors import require
 from acf_jax.gym import ids
 from acf_jax.store import archives, configs, runs
@@ -221,7 +223,7 @@ class Model:
         self.known = memory.size
         if self.owed < max(512, memory.size / 50):
             return
-        self.table = table = tabular.modelled(memory, self.states, len(self.choices))
+        self.table = table = modelled(memory, self.states, len(self.choices))
         self.owed, self.numbers = 0, {row.tobytes(): n for n, row in enumerate(table.states)}
         self.scale, self.firm = np.ptp(table.rewards) or 1.0, table.chance < 0.2
         # One try shows what a deterministic action does. A random one takes many.
@@ -344,13 +346,13 @@ def main(args: Args) -> None:
 
     data = []
     if args.ckpt and not (folder / configs.METRICS).exists():
-        playing.Reader(args.ckpt.expanduser())  # it must be whole before it is copied
+        Reader(args.ckpt.expanduser())  # it must be whole before it is copied
         ignored = shutil.ignore_patterns(".*", "agent.*", "returns.*", PROGRESS)
         shutil.copytree(args.ckpt.expanduser(), folder, ignore=ignored, dirs_exist_ok=True)
     elif not (args.ckpt or (folder / PROGRESS).exists()):
         data = find_variables(args, folder)
     with runs.locked(folder):
-        read = playing.Reader(folder)
+        read = Reader(folder)
         spent = ids.PROBED + sum(sources.usual_sizes(read.config["args"]))
         require(spent < args.steps, f"the variables took {spent:,} steps: raise --steps")
         memory = Experience.empty(2 * args.steps + 4 * COPIES, len(read.entries))

@@ -51,7 +51,7 @@ class Factors(gymnasium.Wrapper):
 
 
 class Reader:
-    """What `playing.Reader` is to a run."""
+    """What `perception.Reader` is to a run."""
 
     def __init__(self, args: solve.Args, discrete: bool) -> None:
         self.args, self.discrete, self.pairs = args, discrete, collections.deque(maxlen=1)

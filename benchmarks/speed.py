@@ -31,7 +31,7 @@ Part = Literal["updates", "frames", "commands", "memory"]
 @dataclass(frozen=True)
 class Args:
     out: Path | None = None
-    """the JSON to write; None is the published one of this kind of device, and updates the docs"""
+    """the JSON to write; None is the committed one for this kind of device"""
     parts: tuple[Part, ...] = get_args(Part)
     """what to measure; other parts already in --out are kept"""
     repeats: int = 5

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import shutil
 from pathlib import Path
 
 import dots
@@ -14,7 +15,7 @@ from PIL import Image
 import acf_sparse
 import common
 import solve
-from acf_jax.control import playing, tabular
+from acf_jax.control import perception, playing, tabular
 from acf_jax.control.agent import inputs_for
 from acf_jax.control.experience import Experience
 from acf_jax.errors import InputError
@@ -71,7 +72,7 @@ def test_a_goal_that_shows_no_dot_is_not_taken_for_the_first_cell(run):
 
 @pytest.mark.parametrize("discrete", [True, False])
 def test_each_learner_finds_the_corner(run, discrete, monkeypatch):
-    monkeypatch.setattr(playing, "on_a_grid", lambda _: discrete)
+    monkeypatch.setattr(perception, "on_a_grid", lambda _: discrete)
     solve.main(dataclasses.replace(ARGS, env=None, ckpt=run, out=Path("out"), steps=12_000))
     result = json.loads(Path("out/agent.json").read_bytes())
     assert result["steps"] <= 12_000 and result["return"] > 0.9 and sum(wins("out")) >= 19
@@ -79,9 +80,22 @@ def test_each_learner_finds_the_corner(run, discrete, monkeypatch):
     assert not (run / "agent.npz").exists()
 
 
+def test_variables_are_searched_again_if_they_miss_an_action_or_the_task_is_stuck(run):
+    read = perception.Reader(Path(shutil.copytree(run, "copy")))
+    memory = Experience.empty(5000, 2)
+    copies = playing.Copies(read, memory, 8, 0)
+    for _ in range(300):
+        copies.step(copies.rng.integers(5, size=8), np.arange(5))
+    found = memory.values[: memory.size].copy()
+    assert not read.refit(memory, None, stuck=False) and read.refit(memory, None, stuck=True)
+    memory.values[:, 1] = 0
+    assert read.refit(memory, None, stuck=False)
+    np.testing.assert_array_equal(memory.values[: memory.size], found)
+
+
 def test_a_stopped_run_goes_on_from_its_steps(run, monkeypatch, capsys):
     args = dataclasses.replace(ARGS, env=None, ckpt=run, out=Path("out"), steps=12_000)
-    monkeypatch.setattr(playing, "on_a_grid", lambda _: False)
+    monkeypatch.setattr(perception, "on_a_grid", lambda _: False)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(playing, "report", lambda *_: 1 / 0)
         solve.main(args)

@@ -1,0 +1,108 @@
+"""What an agent sees of a run's frames: its variables, which the agent's play can refit."""
+
+import collections
+import json
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from acf_jax.control.experience import Experience
+from acf_jax.control.model import save_model
+from acf_jax.errors import require
+from acf_jax.files import write_json
+from acf_jax.gym import ids
+from acf_jax.store.checkpoints import save_tree
+from acf_jax.store.configs import ENCODER, METRICS, read_config
+from acf_jax.store.encoders import read_encoder, table_of
+from acf_jax.variables import conclusion
+from acf_jax.variables.saved import read_variables
+from acf_jax.variables.steps import Steps, sample
+
+RECENT = 1024  # pairs of the agent's own frames, kept for a refit
+
+
+def on_a_grid(entries: list[dict[str, Any]]) -> bool:
+    """Whether what the actions move is discrete, counting each variable by its reliability."""
+    weights = [(0.01 + bool(e["delay"])) * (e.get("reliability") or 0.5) ** 2 for e in entries]
+    return bool(np.average([bool(e["levels"]) for e in entries], weights=weights) > 0.7)
+
+
+def misses_changes(memory: Experience) -> bool:
+    """Whether an action mostly changes the frame and no variable, as when a door first opens."""
+    rows = memory.steps
+    ends, actions = np.stack([rows, memory.following[rows]]), memory.actions[rows]
+    looks, values = (
+        (np.diff(a[ends], axis=0)[0] != 0).reshape(len(rows), -1).any(1)
+        for a in (memory.looks, memory.values)
+    )
+    return bool(any(np.bincount(actions, looks & ~values) > 5 + np.bincount(actions, looks) / 2))
+
+
+class Reader:
+    """A run's frames to its variables, which it can refit to what the agent's play has shown."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.config = folder, read_config(folder)
+        self.encoder, self.variables = jax.device_put(read_encoder(folder)), read_variables(folder)
+        self.metrics = json.loads((folder / METRICS).read_bytes())
+        self.entries: list[dict[str, Any]] = self.metrics["variables"]
+        require(self.entries, f"{folder} has no variables to act on: raise --transitions")
+        self.discrete = on_a_grid(self.entries)
+        self.pairs: collections.deque = collections.deque(maxlen=RECENT)
+        self.looks: dict[bytes, int] = {}  # in a discrete world, each distinct row of the table
+        self.rows: dict[int, np.ndarray] = {}  # and each frame's, as frames come back
+
+    def make(self) -> Any:
+        return ids.make(self.config)
+
+    def table(self, frames: list[np.ndarray], encoder: Any = None) -> Float[np.ndarray, "N C"]:
+        if not self.discrete:
+            return np.asarray(table_of(encoder or self.encoder, np.stack(frames)))
+        for frame, key in zip(frames, keys := [hash(f.tobytes()) for f in frames], strict=True):
+            if key not in self.rows:
+                self.rows[key] = np.array(table_of(self.encoder, frame[None]))[0]
+        return np.stack([self.rows[key] for key in keys])
+
+    def seen(self, table: Float[np.ndarray, "N C"]) -> tuple[Float[np.ndarray, "N V"], Any]:
+        rows = table.astype(np.float16) if self.discrete else ()
+        looks = [self.looks.setdefault(row.tobytes(), len(self.looks)) for row in rows]
+        return self.variables(table), np.array(looks or 0)
+
+    def distinct(self) -> Float[np.ndarray, "U C"]:
+        width = len(next(iter(self.looks), b"..")) // 2
+        return np.frombuffer(b"".join(self.looks), np.float16).reshape(-1, width)
+
+    def refit(self, memory: Experience, key: Any, stuck: bool) -> bool:
+        """Gives whether the variables are new ones. `memory` then holds those."""
+        if self.discrete:
+            if again := stuck or misses_changes(memory):
+                self.search_again(memory)
+            return again
+        if hasattr(self.encoder, "refitted") and len(self.pairs) == RECENT:
+            frames = np.array(self.pairs, np.uint8).swapaxes(0, 1)
+            encoder = self.encoder.refitted(frames.reshape(-1, *frames.shape[2:]), key)
+            old, new = (
+                self.variables(self.table(list(frames[0, ::8]), e)) for e in (None, encoder)
+            )
+            vital = [entry["controllable"] or entry["reward_parent"] for entry in self.entries]
+            if (np.abs(old - new)[:, vital] > 0.2).mean(0).max(initial=0) < 0.1:  # the same meaning
+                self.encoder = encoder
+                save_tree(self.folder / ENCODER, encoder)
+        return False
+
+    def search_again(self, memory: Experience) -> None:
+        table = self.distinct().astype(np.float32)
+        data = memory.transitions(table, tuple(self.config["action_names"]))
+        self.variables = conclusion.discover(
+            self.folder, self.encoder, data, Steps(sample(data, 10_000))
+        )
+        self.entries = self.variables.entries
+        save_model(self.folder, data)
+        write_json(
+            self.folder / METRICS,
+            self.metrics | {"variables": self.entries, "variable_scores": None},
+        )
+        memory.values = self.variables(table)[memory.looks]
