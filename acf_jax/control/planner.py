@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Float
 
 from acf_jax.control.distances import State
-from acf_jax.control.model import read_model
+from acf_jax.control.model import are_hidden, by_look, read_model
 from acf_jax.control.search import LIMIT, Search
 from acf_jax.control.tabular import Table, nearest
 from acf_jax.errors import require
@@ -22,10 +23,11 @@ class Planner:
     variables: LoadedVariables
     search: Search
     counts: Table | None  # in a world of chance, where only a plan's first action can be relied on
+    looks: Float[np.ndarray, "L C"]  # of the counts' states that hide what the agent moves
 
     def __call__(self, image: Any, goal_image: Any) -> list[int] | None:
         start, goal, matched = self.read(image), self.goal(goal_image), self.search.model.matched
-        if self.search.arrived(start, goal):
+        if self.arrived(start, goal):
             same = not np.isnan(goal).all() or np.array_equal(image, goal_image)
             return [] if same else None
         if self.counts is None or (np.abs(start - goal)[~matched] > 0).any():
@@ -35,17 +37,21 @@ class Planner:
         plan = self.counts.route(nearest(states, start[None, matched])[0], goals)
         return plan or (None if goals.any() else self.search(start, goal))
 
-    def read(self, image: Any) -> State:
-        values = np.atleast_2d(self.variables(image))
-        require(len(values) == 1, f"the planner takes one observation, not {len(values)} at once")
-        return values[0]
+    def arrived(self, start: State, goal: State) -> bool:
+        matched = self.search.model.matched
+        if len(self.looks) and (np.fmin(start, goal)[matched] < 0).any():
+            return np.array_equal(start[matched], goal[matched])
+        return self.search.arrived(start, goal)
 
-    def shows(self, image: Any, matched: Bool[np.ndarray, " V"]) -> bool:
-        """Not if all those variables' things are unseen, as their values then mean nothing."""
-        things = np.array([entry.get("thing") is not None for entry in self.variables.entries])
-        if not things[matched].all():
-            return True
-        return bool((self.variables.places(image)[..., matched, 0] > -1).any())
+    def read(self, image: Any, hidden: float | None = None) -> State:
+        """`hidden` replaces the values of a frame that hides the agent, and is no known state."""
+        table, matched = np.atleast_2d(self.variables.table(image)), self.search.model.matched
+        require(len(table) == 1, f"the planner takes one observation, not {len(table)} at once")
+        values, steered = self.variables.variables(table), compress(self.variables.entries, matched)
+        if are_hidden([*steered], table, self.variables.encoder.size)[0]:
+            known = by_look(table, self.looks) if len(self.looks) else hidden
+            values[:, matched] = values[:, matched] if known is None else known
+        return values[0]
 
     def goal(self, given: Any) -> State:
         """From an observation, or from values such as {2: 3} or {"v2": 3}. NaN is any value."""
@@ -53,8 +59,7 @@ class Planner:
         named = given.items() if isinstance(given, Mapping) else ()
         values = {str(name).removeprefix("v"): value for name, value in named}
         if not isinstance(given, Mapping) or not all(name.isdecimal() for name in values):
-            goal, matched = self.read(given), self.search.model.matched
-            return np.where(matched & self.shows(given, matched), goal, np.nan)
+            return np.where(self.search.model.matched, self.read(given, np.nan), np.nan)
         require(values, "the goal names no variable")
         goal = np.full(len(entries), np.nan)
         for name, value in values.items():
@@ -78,9 +83,9 @@ def load_planner(run: Path | str, limit: int = LIMIT) -> Planner:
     folder = Path(run).expanduser()
     read_config(folder)  # names the mistake if this is no run at all
     require(limit > 0, f"the limit of search must be at least 1 state, not {limit}")
-    (model, dead_ends, counts), variables = read_model(folder), LoadedVariables(folder)
+    (model, dead_ends, counts, looks), variables = read_model(folder), LoadedVariables(folder)
     require(
         len(model.matched) == len(variables.entries),
         f"{folder / MODEL} does not fit {VARIABLES}: delete it and run evaluate.py --ckpt {folder}",
     )
-    return Planner(variables, Search(model, limit, dead_ends), counts)
+    return Planner(variables, Search(model, limit, dead_ends), counts, looks)

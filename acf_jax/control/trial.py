@@ -45,7 +45,7 @@ def with_goal(task: Task, planner: Planner, goal: dict[str, float]) -> Task:
         while moments := list(map(episode.send, [action])):  # pyright: ignore[reportArgumentType]
             action = yield Moment(seen := moments[0].observation, planner.read(seen))
 
-    return Task(play, Moment(goal, planner.goal(goal)), UNKNOWN, planner.search.arrived)
+    return Task(play, Moment(goal, planner.goal(goal)), UNKNOWN, planner.arrived)
 
 
 def run_tasks(

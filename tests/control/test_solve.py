@@ -18,6 +18,7 @@ import solve
 from acf_jax.control import perception, playing, tabular
 from acf_jax.control.agent import inputs_for
 from acf_jax.control.experience import Experience
+from acf_jax.control.model import save_model
 from acf_jax.errors import InputError
 
 GYM = dataclasses.replace(solve.Args.gym, env_kwargs='{"quirk": "corner"}')
@@ -68,6 +69,29 @@ def test_a_goal_that_shows_no_dot_is_not_taken_for_the_first_cell(run):
     empty = np.median([dots.picture((n, n)) for n in (0, 4, 8)], 0).astype(np.uint8)
     assert len(planner(dots.picture((0, 2)), first)) == 2
     assert planner(first, empty) is None and planner(dots.picture((0, 2)), empty) is None
+
+
+def test_holes_that_hide_the_dot_are_goals_of_their_own_and_are_walked_around(run):
+    folder, holes = shutil.copytree(run, Path("holes")), [(0, 1), (5, 5)]
+    empty = np.median([dots.picture((n, n)) for n in (0, 4, 8)], 0).astype(np.uint8)
+
+    def frame(place):  # a hole is too faint to be a thing
+        hidden = empty + 9 * dots.mask(place)[..., None].astype(np.uint8)
+        return hidden if place in holes else dots.picture(place)
+
+    cells = list(np.ndindex(10, 10))
+    pairs = [(cell, a) for cell in cells if cell not in holes for a in range(5)] * 3
+    ends = [(cell, tuple(np.clip(cell + dots.MOVES[a], 0, 9))) for cell, a in pairs]
+    frames = np.array([frame(cell) for pair in ends for cell in pair])
+    table, rows = np.asarray(common.load_variables(run).table(frames)), 2 * np.arange(len(pairs))
+    actions = np.array([a for _, a in pairs])
+    save_model(folder, common.Transitions(table, rows, rows + 1, actions, rows, tuple("abcde")))
+    planner = common.load_planner(folder)
+    assert planner(frame((0, 2)), frame((0, 0))) == [2, 3, 3, 1]
+    assert planner(frame((0, 2)), frame((0, 1))) == [3]
+    assert planner(frame((5, 2)), frame((5, 5))) == [4, 4, 4]
+    assert planner(frame((0, 1)), frame((0, 1))) == []
+    assert planner(frame((0, 1)), frame((0, 0))) is None
 
 
 @pytest.mark.parametrize("discrete", [True, False])
