@@ -31,7 +31,7 @@ from acf_jax.control.agent import (
     inputs_for,
     q_values,
 )
-from acf_jax.control.experience import Experience, Rows
+from acf_jax.control.experience import CLIP, Experience, Rows
 from acf_jax.control.guesses import modelled
 from acf_jax.control.perception import Reader
 from acf_jax.errors import require
@@ -128,7 +128,7 @@ class Network:
         self.state: Any = layers, layers, optimiser(args).init(layers)
         # Weight decay draws values to 0, so they count from the usual reward's, in a small unit.
         self.discounts = np.array([args.discount, args.short_discount])
-        self.usual = np.median(memory.rewards[first].clip(-2, 2)) / (1 - self.discounts)
+        self.usual = np.median(memory.rewards[first].clip(-CLIP, CLIP)) / (1 - self.discounts)
         spread = memory.returns(first, np.array(50), self.discounts)[0].std(0).max()
         self.unit = np.maximum(np.abs(self.usual), max(1, spread / 2))
         # Where an episode goes on after an end, each end is a lost life.

@@ -19,7 +19,7 @@ def parse(args: type[T], words: list[str] | None = None) -> T:
     """`args` from `words`, or else from the command line."""
     with redirect_stderr(io.StringIO()) as box:
         try:
-            return tyro.cli(args, args=words, description=sys.modules[args.__module__].__doc__)
+            return tyro.cli(args, args=words, description=sys.modules["__main__"].__doc__)
         except SystemExit as stop:
             if not stop.code:  # --help
                 raise

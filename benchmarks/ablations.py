@@ -1,7 +1,6 @@
 """Ablations of ACF and of MSA's loss weights."""
 
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -12,11 +11,6 @@ from benchmarks.grid import ABLATIONS, MSA_WEIGHTS
 from benchmarks.selection import Selection, run_and_publish
 
 
-@dataclass(frozen=True)
-class Args(Selection):
-    pass
-
-
 def blocks() -> dict[str, render.Table]:
     return {
         "ablations": render.by_env_and_metric(ABLATIONS, "mean_diagonal", "mean_row_max"),
@@ -24,9 +18,9 @@ def blocks() -> dict[str, render.Table]:
     }
 
 
-def main(args: Args) -> None:
+def main(args: Selection) -> None:
     run_and_publish((ABLATIONS, MSA_WEIGHTS), args, blocks)
 
 
 if __name__ == "__main__":
-    command(main, Args)
+    command(main, Selection)

@@ -14,8 +14,7 @@ from matplotlib.figure import Figure
 import solve
 from acf_jax.commands import command
 from acf_jax.cores import usable_cores
-from acf_jax.report import plots
-from benchmarks import ROOT, cells, other_agents, records, render
+from benchmarks import cells, other_agents, records, render
 
 GAMES = ("Pong", "Boxing", "Breakout")
 GRIDS = ("Taxi-v4", "FrozenLake-v1", "MiniGrid-DoorKey-6x6-v0")
@@ -120,8 +119,7 @@ def main(args: Args) -> None:
         if not trial.path.exists():
             complete(trial)
     render.publish(blocks())
-    plots.save(ROOT / "docs" / "images" / "agents", (14, 4.6), draw)
-    (ROOT / "docs" / "images" / "agents.pdf").unlink()
+    render.picture("agents", (14, 4.6), draw)
 
 
 if __name__ == "__main__":

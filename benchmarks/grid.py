@@ -83,7 +83,7 @@ BESIDE = (
 )
 SUITE = Grid((OURS,), tuple(datasets.SUITE), SEEDS[:3])
 SUITE_BESIDE = Grid(BESIDE, SUITE.envs, SEEDS[:1])
-FURTHER = Grid((OURS,), (*datasets.TUNED, *datasets.UNTUNED), SEEDS[:1])
+FURTHER = Grid((OURS,), (*datasets.TUNED, *datasets.UNTUNED), SEEDS[:2])
 TERMS = ("inverse", "forward", "ratio", "sparsity", "direction")
 PARTS = Grid(
     tuple(
@@ -93,18 +93,17 @@ PARTS = Grid(
     ("Unlock", "CartPole", "Boxing"),
     SEEDS[:1],
 )
-# Poor runs, which the verdict must tell from good ones. Its weights are fitted on `CALIBRATION`.
-POOR = (
-    in_suite("short", "100 steps", steps=100),
-    in_suite("patches", "no slots, 400 steps", encoder="patches", steps=400),
+# Good and poor runs, to fit reliability on some environments and to check it on others
+JUDGED = (OURS, BESIDE[2], in_suite("patches", "no slots, 400 steps", encoder="patches", steps=400))
+FITTED = ("Pong", "Frostbite", "Unlock", "Acrobot", "CartPole", "FrozenLake")
+CALIBRATION = (
+    Grid(JUDGED, FITTED, (100,)),
+    Grid((SPARSE, ACF), ("taxi", "doorkey", "fourrooms-ball"), (100,)),
 )
-CALIBRATION = Grid(
-    (OURS, BESIDE[2], *POOR),
-    ("Pong", "Frostbite", "Unlock", "Acrobot", "CartPole", "FrozenLake"),
-    (100,),
+CHECK = (
+    Grid(JUDGED, tuple(env for env in SUITE.envs if not env.startswith(FITTED)), (2,)),
+    *(Grid(JUDGED, tuple(envs), (1,)) for envs in (datasets.TUNED, datasets.UNTUNED)),
 )
-BUILT_IN = Grid((SPARSE, ACF), ("taxi", "doorkey", "fourrooms-ball"), (100,))
-CHECK = Grid(POOR, ("Pendulum", "Boxing", "Breakout", "MontezumaRevenge"), SEEDS[:1])
 
 
 def search(method: str, names: str, *settings: tuple[Any, ...]) -> Grid:

@@ -1,7 +1,7 @@
 """Tables from the stored results, and the marked places in the docs where they stand."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import filelock
 import numpy as np
 
 from acf_jax.files import write_text
-from acf_jax.report import formats
+from acf_jax.report import formats, plots
 from acf_jax.report.formats import Table
 from acf_jax.report.headline import mean_and_std
 from benchmarks import ROOT, datasets, records
@@ -50,6 +50,7 @@ PAPER = {
         "msa": ("0.178 ± 0.058", "0.115 ± 0.085"),
     },
 }
+IMAGES = ROOT / "docs" / "images"
 BLOCK = re.compile(r"(<!-- results: (\S+) -->\n)(.*?)(<!-- end -->)", re.DOTALL)
 
 
@@ -122,6 +123,11 @@ def search_means(grid: Grid) -> list[float]:
     return [
         float(np.mean(s)) if len(s) == len(grid.envs) * len(grid.seeds) else -np.inf for s in scores
     ]
+
+
+def picture(name: str, size: tuple[float, float], draw: Callable[..., None]) -> None:
+    plots.save(IMAGES / name, size, draw)
+    (IMAGES / f"{name}.pdf").unlink()  # the docs show only the PNG
 
 
 def pages() -> list[Path]:

@@ -1,7 +1,6 @@
 """The search behind each published method's defaults, on seeds 100 and 101."""
 
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -12,11 +11,6 @@ from acf_jax.commands import command
 from benchmarks import render
 from benchmarks.grid import SEARCHES, Grid
 from benchmarks.selection import Selection, run_and_publish
-
-
-@dataclass(frozen=True)
-class Args(Selection):
-    pass
 
 
 def ranking(grid: Grid) -> render.Table:
@@ -30,9 +24,9 @@ def blocks() -> dict[str, render.Table]:
     return {f"search-{method}": ranking(grid) for method, grid in SEARCHES.items()}
 
 
-def main(args: Args) -> None:
+def main(args: Selection) -> None:
     run_and_publish(list(SEARCHES.values()), args, blocks)
 
 
 if __name__ == "__main__":
-    command(main, Args)
+    command(main, Selection)

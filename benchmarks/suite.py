@@ -1,7 +1,6 @@
 """The public suite, further environments, and the ablations of Sparse ACF's terms."""
 
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -13,11 +12,6 @@ from benchmarks import datasets, render
 from benchmarks.cells import Row
 from benchmarks.grid import BESIDE, FURTHER, OURS, PARTS, SUITE, SUITE_BESIDE, Grid
 from benchmarks.selection import Selection, run_and_publish
-
-
-@dataclass(frozen=True)
-class Args(Selection):
-    pass
 
 
 def figures(grid: Grid, row: Row, metric: str) -> list[str]:
@@ -73,9 +67,9 @@ def blocks() -> dict[str, render.Table]:
     }
 
 
-def main(args: Args) -> None:
+def main(args: Selection) -> None:
     run_and_publish((SUITE, SUITE_BESIDE, FURTHER, PARTS), args, blocks)
 
 
 if __name__ == "__main__":
-    command(main, Args)
+    command(main, Selection)

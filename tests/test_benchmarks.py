@@ -30,9 +30,7 @@ def tables():
             if script.name != NEEDS_TORCH:
                 module = importlib.import_module(f"benchmarks.{script.name}")
                 blocks |= getattr(module, "blocks", dict)()
-    return blocks, read | {
-        cell.path: cell for cell in grid.CALIBRATION.cells() + grid.BUILT_IN.cells()
-    }
+    return blocks, read | {cell.path: cell for each in grid.CALIBRATION for cell in each.cells()}
 
 
 def test_no_committed_result_is_failed_stale_or_orphaned(tables):
@@ -82,8 +80,7 @@ def test_the_defaults_are_the_winners_of_equal_searches(method):
 
 
 def test_the_weights_of_trust_are_those_that_the_calibration_gives():
-    for fitted, used in zip(calibration.fit(), (trust.RELIABILITY, trust.VERDICT), strict=True):
-        assert fitted == pytest.approx(used, abs=0.05)
+    assert calibration.fit() == pytest.approx(trust.RELIABILITY, abs=0.05)
 
 
 def recorded(cell, score, **changes):

@@ -11,6 +11,7 @@ from acf_jax.control.tabular import following, nearest
 from acf_jax.errors import reading, require
 from acf_jax.store.archives import read_arrays
 from acf_jax.variables.readout import OFF_SCREEN
+from acf_jax.variables.steps import short_way
 
 AGENT = "agent.npz"
 SLIP = 0.001  # a network's chance of a random action, so that no game waits for it for ever
@@ -36,7 +37,7 @@ class Inputs(NamedTuple):
         self, values: Float[np.ndarray, "N depth+1 V"], last: Int[np.ndarray, "N depth"]
     ) -> Float[np.ndarray, "N D"]:
         seen = (values := values[..., self.used]) != OFF_SCREEN
-        changes = wrapped(values[:, :-1] - values[:, 1:], self.periods) / self.stride
+        changes = short_way(values[:, :-1] - values[:, 1:], self.periods) / self.stride
         both_seen = ~seen[:, 0] @ (self.offsets[:-1] != 0) == 0
         offsets = (values[:, 0] @ self.offsets[:-1] + self.offsets[-1]) * both_seen
         now = (values[:, 0] - self.centre) / self.spread * seen[:, 0]
@@ -53,17 +54,13 @@ class Inputs(NamedTuple):
         return np.hstack([part.reshape(len(values), -1) for part in parts], dtype=np.float32)
 
 
-def wrapped(changes: Float[np.ndarray, "*N U"], periods: Float[np.ndarray, " U"]) -> np.ndarray:
-    return changes - periods * np.round(changes / periods)
-
-
 def inputs_for(entries: list[Arrays], memory: Experience, choices: np.ndarray) -> Inputs:
     """From random play. A score or a clock, which seldom changes and starts alike, is left out."""
     before, after = (memory.values[r] for r in (memory.steps, memory.following[memory.steps]))
     periods = np.array([entry["period"] or NEVER for entry in entries])
     starts = before[memory.previous[memory.steps] == memory.steps]
     unseen = (before == OFF_SCREEN) | (after == OFF_SCREEN)
-    change = np.ma.array(np.abs(wrapped(after - before, periods)), mask=unseen)
+    change = np.ma.array(np.abs(short_way(after - before, periods)), mask=unseen)
     before, stride = np.ma.array(before, mask=unseen), np.sqrt((change**2).mean(0).filled(0)) + 1e-6
     spread = np.where(periods < NEVER, periods / (2 * np.pi), before.std(0).filled(0) + 1e-6)
     lively = (change.mean(0).filled(0) / stride) ** 2 > 0.2  # about the share of steps that move it

@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float, Int
 
 from acf_jax.data.transitions import Transitions
 
+CLIP = 2  # the largest reward that a network learns from
 Rows = Int[np.ndarray, " R"]
 
 
@@ -82,7 +83,7 @@ class Experience:
         weight = total + 1
         for step in range(steps.max()):
             acted = (self.actions[rows] >= 0) & (step < steps)
-            total += acted * weight * self.rewards[rows].clip(-2, 2)
+            total += acted * weight * self.rewards[rows].clip(-CLIP, CLIP)
             weight *= np.where(acted, np.outer(discounts, ~self.terminals[rows]), 1)
             rows = np.where(acted, self.following[rows], rows)
         return total.T, weight.T, rows

@@ -96,9 +96,8 @@ class Reader:
     def search_again(self, memory: Experience) -> None:
         table = self.distinct().astype(np.float32)
         data = memory.transitions(table, tuple(self.config["action_names"]))
-        self.variables = conclusion.discover(
-            self.folder, self.encoder, data, Steps(sample(data, 10_000))
-        )
+        some = Steps(sample(data, 10_000))  # its frames are gone, and so are their landmarks
+        self.variables = conclusion.discover(self.folder, self.encoder, data, some, [])
         self.entries = self.variables.entries
         save_model(self.folder, data)
         write_json(

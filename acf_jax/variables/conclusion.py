@@ -11,7 +11,7 @@ from acf_jax.data.preparation import zoom_of
 from acf_jax.data.transitions import Transitions
 from acf_jax.store.configs import METRICS, MODEL, VERDICT_VERSION, read_config
 from acf_jax.store.encoders import latent_count
-from acf_jax.variables import seeds, trust
+from acf_jax.variables import landmarks, seeds, trust
 from acf_jax.variables.control import circumstances, effects
 from acf_jax.variables.description import Entry, described
 from acf_jax.variables.proposals import Source
@@ -41,46 +41,34 @@ def pixel_lines(entries: list[Entry], values: np.ndarray, where: np.ndarray) -> 
         yield fitted(line, pixels[seen]).round(3).tolist() if entry["axis"] else None
 
 
-def on_steps(variables: Variables, entries: list[Entry], steps: Steps) -> list[Candidate]:
-    """Saved variables, as the search had them, on other steps."""
-    values = np.moveaxis(variables(steps.x[:, :-1])[steps.ends], -1, 0).astype(float)
-    return [
-        Candidate(
-            steps,
-            readout,
-            pair,
-            e.get("reads", "latent"),
-            e["levels"],
-            e["period"],
-            seen=pair != OFF_SCREEN,
-        )
-        for readout, pair, e in zip(variables.readouts, values, entries, strict=True)
-    ]
+def measured(
+    variables: Variables, entries: list[Entry], steps: Steps, marks: list[Candidate]
+) -> list[Entry]:
+    """The entries, with what their reliability is computed from on these steps."""
+    values, found = variables(steps.x[:, :-1])[steps.ends].astype(float), []
+    agreements = landmarks.agreements(values[0], entries, marks)
+    for i, e in enumerate(entries):
+        about = e.get("reads", "latent"), e["levels"], e["period"]
+        pair = values[..., i]
+        noise = Candidate(steps, variables.readouts[i], pair, *about, seen=pair != OFF_SCREEN).noise
+        measures = {"agreement": agreements[i], "noise": noise, "flicker": e.get("flicker", 0)}
+        found.append({"reliability": None} | e | {"measures": measures})
+    return found
 
 
-def with_measures(variables: Variables, entries: list[Entry], steps: Steps) -> list[Entry]:
-    judged = on_steps(variables, entries, steps)
-    measures = [
-        {"measures": trust.of_variable(*pair)} for pair in zip(judged, entries, strict=True)
-    ]
-    return [{"reliability": None} | e | m for e, m in zip(entries, measures, strict=True)]
-
-
-def discover(folder: Path, encoder: Any, table: Transitions, held_out: Steps) -> Variables:
+def discover(
+    folder: Path, encoder: Any, table: Transitions, held_out: Steps, marks: list[Candidate]
+) -> Variables:
     """Find and save a run's variables. `table` has latents and features as frames."""
     config, steps = read_config(folder), Steps(sample(table, SEARCHED))
-    latents, slots, width = (
-        latent_count(config),
-        getattr(encoder, "slots", None),
-        table.frames.shape[1],
-    )
+    latents, width = latent_count(config), table.frames.shape[1]
+    slots = getattr(encoder, "slots", None)
     found, entries = described(steps, search(steps, latents, slots and np.asarray(slots.anchor)))
     variables = Variables(entries, [v.readout for v in found], np.zeros(width), np.ones(width))
     known, where = variables(table.frames), places(entries, table.frames, latents, zoom_of(config))
-    rated = trust.reliabilities(with_measures(variables, entries, held_out))
-    for entry, reliability, line in zip(
-        entries, rated, pixel_lines(entries, known, where), strict=True
-    ):
+    rated = map(trust.reliability, measured(variables, entries, held_out, marks))
+    lines = pixel_lines(entries, known, where)
+    for entry, reliability, line in zip(entries, rated, lines, strict=True):
         entry |= {"reliability": round(reliability, 3), "pixels": line}
     (folder / MODEL).unlink(missing_ok=True)  # it was of other variables
     save_variables(folder, variables)
@@ -99,27 +87,26 @@ def conclude(
     steps, latents = Steps(held_table), latent_count(read_config(folder))
     saved = json.loads((folder / METRICS).read_bytes()) if (folder / METRICS).exists() else {}
     keep = "variables" in saved and (folder / VARIABLES).exists()
-    variables = read_variables(folder) if keep else discover(folder, encoder, table, steps)
-    entries = with_measures(variables, saved["variables"] if keep else variables.entries, steps)
-    known, values = variables(table.frames), variables(held_table.frames)
+    marks = landmarks.landmarks(held_out)
+    variables = read_variables(folder) if keep else discover(folder, encoder, table, steps, marks)
+    entries = measured(variables, saved["variables"] if keep else variables.entries, steps, marks)
+    known, values = (variables(each.frames)[each.source] for each in tables)
     if not keep:
         seeds.save_examples(folder, held_out)
-
-    values, missed = values[held_table.source], trust.missed_actions(entries, sample(train, 10_000))
-    covered = trust.coverage(values, held_out, known[table.source], train)
     if figures and entries:
         from acf_jax.variables import figure, film
 
         figure.draw(folder, entries, values, held_out)
-        marks = places(entries, held_table.frames[held_table.source], latents)
-        film.save(folder / "variables.gif", entries, values, marks, held_out, read_config(folder))
-    return {
+        where = places(entries, held_table.frames[held_table.source], latents)
+        film.save(folder / "variables.gif", entries, values, where, held_out, read_config(folder))
+    metrics = {
+        "action_names": list(train.action_names),
         "net_action_effects": net_action_effects(steps, latents),
         "variables": entries,
-        "verdict": trust.verdict(entries, missed, covered),
-        "verdict_version": VERDICT_VERSION,
-        "coverage": covered,
-        "missed_actions": missed,
-        "warnings": trust.warnings(entries, missed, covered, train.action_names),
+        "agreement": landmarks.steered_diagonal(values, entries, marks),
+        "coverage": trust.coverage(values, held_out, known, train),
+        "missed_actions": trust.missed_actions(entries, sample(train, 10_000)),
         "variable_scores": variable_scores(values, entries, held_out),
+        "verdict_version": VERDICT_VERSION,
     }
+    return metrics | {"verdict": trust.verdict(metrics), "warnings": trust.warnings(metrics)}

@@ -190,12 +190,15 @@ def of_columns(steps: Steps, columns: range, reads: str) -> Iterator[Candidate]:
         yield Source(steps, columns=(number,)).linear(columns[number], reads)
 
 
+def is_one_hot(inputs: Float[np.ndarray, "N D"]) -> bool:
+    return inputs.shape[1] > 1 and bool((np.count_nonzero(inputs, 1) == 1).all())
+
+
 def proposals(steps: Steps, latents: int, anchors: np.ndarray | None) -> Iterator[Candidate]:
     """Beside the latents, the table holds things if they have `anchors`, or else any inputs."""
     inputs = steps.x[:, latents:-1]
-    one_hot = inputs.shape[1] > 1 and (np.count_nonzero(inputs, 1) == 1).all()
     if anchors is not None:
         yield from of_things(steps, latents, anchors)
-    elif inputs.shape[1] <= MOST_INPUTS and not one_hot:
+    elif inputs.shape[1] <= MOST_INPUTS and not is_one_hot(inputs):
         yield from of_columns(steps, range(latents, latents + inputs.shape[1]), "input")
     yield from of_columns(steps, range(latents), "latent")

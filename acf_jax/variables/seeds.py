@@ -12,7 +12,7 @@ from acf_jax.scoring.scores import match
 from acf_jax.store.archives import read_arrays, save_arrays
 from acf_jax.store.configs import METRICS, VERDICT_VERSION
 from acf_jax.variables.saved import load_variables
-from acf_jax.variables.steps import explained, quantile_bins, thinned
+from acf_jax.variables.steps import cells_of, explained, thinned
 from acf_jax.variables.table import kind, movers
 
 SAME = 0.8  # the share of each other's variance that two variables of one thing explain
@@ -30,12 +30,8 @@ def save_examples(folder: Path, held_out: Transitions) -> None:
 def counterparts(first: np.ndarray, second: np.ndarray) -> dict[int, int]:
     """Variables of `first` to those of `second`, one to one, whatever their levels' order."""
 
-    def cells(values: np.ndarray) -> np.ndarray:
-        (levels, codes), most = np.unique(values, return_inverse=True), 2 + len(values) // 25
-        return codes if len(levels) <= most else quantile_bins(values, min(most, 32))
-
     def table(causes: np.ndarray, results: np.ndarray) -> np.ndarray:
-        shares = [explained(c, y) for c in map(cells, causes.T) for y in results.T.astype(float)]
+        shares = [explained(c, y) for c in map(cells_of, causes.T) for y in results.T.astype(float)]
         return np.reshape(shares, (causes.shape[1], results.shape[1]))
 
     alike = np.minimum(table(first, second), table(second, first).T)

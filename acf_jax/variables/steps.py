@@ -38,9 +38,9 @@ def fitted(inputs: Float[np.ndarray, "N C"], target: np.ndarray) -> np.ndarray:
     return np.linalg.solve(gram + 1e-6 * np.eye(len(gram)), inputs.T @ target)
 
 
-def short_way(change: np.ndarray, period: float | None) -> np.ndarray:
+def short_way(change: np.ndarray, period: float | np.ndarray | None) -> np.ndarray:
     """A difference, which in a cycle goes the short way round."""
-    return change - period * np.round(change / period) if period else change
+    return change if period is None else change - period * np.round(change / period)
 
 
 def explained(cells: Int[np.ndarray, " N"], y: Float[np.ndarray, " N"]) -> float:
@@ -51,6 +51,12 @@ def explained(cells: Int[np.ndarray, " N"], y: Float[np.ndarray, " N"]) -> float
 
 def quantile_bins(values: np.ndarray, count: int) -> Int[np.ndarray, "..."]:
     return np.searchsorted(np.quantile(values, np.arange(1, count) / count), values)
+
+
+def cells_of(values: Float[np.ndarray, " N"]) -> Int[np.ndarray, " N"]:
+    """Each value's level, or its quantile if the levels are too many for these rows."""
+    (levels, codes), most = np.unique(values, return_inverse=True), 2 + len(values) // 25
+    return codes if len(levels) <= min(most, 32) else quantile_bins(values, min(most, 32))
 
 
 class Steps:

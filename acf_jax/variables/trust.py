@@ -1,71 +1,40 @@
 """Which variables to trust, and whether any is missing, from held-out steps and no labels.
 
-Each figure is a logistic function of a few measures. `benchmarks/calibration.py` fits the weights
-on some environments, and checks them on others.
+Both rest on the landmarks. The verdict has no weights. `benchmarks/calibration.py` fits those of
+reliability on some environments, and checks both figures on others.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
 from acf_jax.data.transitions import Transitions
 from acf_jax.variables.description import Entry
-from acf_jax.variables.search import PLACES
-from acf_jax.variables.steps import Candidate, thinned
+from acf_jax.variables.landmarks import UNKNOWN
+from acf_jax.variables.steps import thinned
 
 Measures = dict[str, float]
-RELIABILITY = {"bias": -2.45, "measured": 2.18, "latent": -0.31, "discrete": 1.96, "noise": -2.02}
-RELIABILITY |= {"unsteady": -5.9, "steered": 0.32, "leads": 2.2}
-VERDICT = {"bias": -1.9, "followed": 1.25, "reliable": 2.65, "coverage": 1.17}
-DOUBTFUL = 0.7  # a verdict under this prints a warning
+RELIABILITY = {"bias": -5.15, "agreement": 7.15, "steady": 2.95, "discrete": 5.31}
+DOUBTFUL = 0.8  # a verdict under this prints a warning
 RECALLED = 500  # held-out frames, for the coverage
 LEAST_STEPS = 10
 
 
-def logistic(weights: Measures, measures: Measures) -> float:
-    return float(1 / (1 + np.exp(-sum(w * measures.get(n, 1) for n, w in weights.items()))))
+def terms(entry: Entry) -> Measures:
+    """A true factor agrees with a landmark and follows from its past. Mixtures have no levels."""
+    agreement, noise, flicker = (entry["measures"][n] for n in ("agreement", "noise", "flicker"))
+    # A thing's area may jump, as a blurred one's does, while its value stays steady.
+    doubts = np.clip([noise, min(flicker, 3 * noise + 0.02)], 0, 1)
+    steady = float((1 - doubts**0.5).prod() ** 2)
+    discrete = steady**0.5 * bool(entry["levels"])
+    return {"bias": 1, "agreement": agreement**4, "steady": steady, "discrete": discrete}
 
 
-def of_variable(variable: Candidate, entry: Entry) -> Measures:
-    """A true factor is seen on one steady thing, follows from its past, and answers to actions."""
-    return {
-        "measured": float(variable.reads in (*PLACES, "input", "absence")),
-        "latent": float(variable.reads == "latent"),
-        "discrete": float(bool(variable.levels)),
-        "noise": max(variable.noise, 0) ** 0.5,
-        "flicker": min(1, entry.get("flicker", 0)) ** 0.5,
-        "steered": variable.steering**0.5,
-    }
-
-
-def compared(entries: Sequence[Entry]) -> list[Measures]:
-    """Each variable's measures, and how near it is to showing some action's effect best."""
-
-    def merit(entry: Entry) -> float:
-        measures = entry["measures"]
-        return measures["steered"] * (1 - measures["noise"]) * (1 + measures["measured"])
-
-    def leads(entry: Entry) -> float:
-        if not entry["controllable"]:  # it has no effect to show, and so no rivals
-            return 1.0
-        rivals = (
-            [merit(e) for e in entries if e["delay"] and a in e["actions"]]
-            for a in entry["actions"]
-        )
-        return max((merit(entry) / (max(r) + 1e-9) for r in rivals if entry["delay"]), default=0)
-
-    def unsteady(measures: Measures) -> float:
-        """A thing's area may jump, as a blurred one's does, while its value stays steady."""
-        return min(measures["flicker"], (3 * measures["noise"] ** 2 + 0.02) ** 0.5)
-
-    return [
-        e["measures"] | {"leads": leads(e), "unsteady": unsteady(e["measures"])} for e in entries
-    ]
-
-
-def reliabilities(entries: Sequence[Entry]) -> list[float]:
-    return [logistic(RELIABILITY, measures) for measures in compared(entries)]
+def reliability(entry: Entry) -> float:
+    logit = sum(RELIABILITY[name] * term for name, term in terms(entry).items())
+    return float(1 / (1 + np.exp(-logit)))
 
 
 def missed_actions(entries: Sequence[Entry], data: Transitions) -> list[int]:
@@ -119,48 +88,36 @@ def coverage(
     return max(0, 1 - apart(nearest) / by_chance) if by_chance else 0.0
 
 
-def of_run(entries: Sequence[Entry], missed: Sequence[int], covered: float) -> Measures:
-    """How well the actions' effects are followed by reliable variables, and how much else is."""
-    steered = [(e, r) for e, r in zip(entries, reliabilities(entries), strict=True) if e["delay"]]
-    best = dict.fromkeys(missed, 0.0)
-    for entry, reliability in steered:
-        best |= {a: max(reliability, best.get(a, 0)) for a in entry["actions"]}
-    return {
-        "followed": float(np.mean([*best.values()] or 0)),
-        "reliable": float(np.mean([reliability for _, reliability in steered] or 0)),
-        "coverage": covered,
-    }
+def verdict(metrics: dict[str, Any]) -> float:
+    """An estimate of the controllable diagonal: that of the landmarks, less the missed actions."""
+    followed = 1 - len(metrics["missed_actions"]) / len(metrics["action_names"])
+    return metrics["agreement"] * followed * any(e["controllable"] for e in metrics["variables"])
 
 
-def verdict(entries: Sequence[Entry], missed: Sequence[int], covered: float) -> float:
-    """An estimate of the controllable diagonal."""
-    if not any(entry["controllable"] for entry in entries):
-        return 0.0
-    return logistic(VERDICT, of_run(entries, missed, covered))
-
-
-def warnings(
-    entries: Sequence[Entry], missed: Sequence[int], covered: float, names: Sequence[str]
-) -> list[str]:
+def warnings(metrics: dict[str, Any]) -> list[str]:
     """What looks wrong in a run with a low verdict, and what to try."""
+    entries, agreement, covered = (metrics[n] for n in ("variables", "agreement", "coverage"))
     if not any(entry["controllable"] for entry in entries):
         return [
             "nothing controllable was found: check that each action is paired with the step "
             "that it caused, or train for longer or on more data"
         ]
-    if verdict(entries, missed, covered) >= DOUBTFUL:
+    if verdict(metrics) >= DOUBTFUL:
         return []
+    missed = [metrics["action_names"][action] for action in metrics["missed_actions"]]
     doubtful = [
-        f"v{i}"
-        for i, reliability in enumerate(reliabilities(entries))
-        if entries[i]["controllable"] and reliability < 0.8
+        f"v{i}" for i, e in enumerate(entries) if e["controllable"] and reliability(e) < 0.8
     ]
     latents = all(entry.get("thing") is None and not entry.get("inputs") for entry in entries)
     remedy = "acf_sparse.py with its defaults" if latents else "another seed or more --transitions"
     found = [
-        (missed, f"{', '.join(names[a] for a in missed)} changed the frame but no variable"),
+        (agreement == UNKNOWN, "the observations have no landmark to check the variables by"),
+        (
+            UNKNOWN != agreement < DOUBTFUL,
+            "the actions move something that no one variable follows",
+        ),
+        (missed, f"{', '.join(missed)} changed the frame but no variable"),
         (doubtful, f"{', '.join(doubtful)} may mix several things, or follow none"),
         (covered < 0.6, f"the variables explain only {covered:.0%} of what varies in the frames"),
     ]
-    causes = [text for holds, text in found if holds] or ["the actions' effects are unclear"]
-    return [f"{'; '.join(causes)}: try {remedy}"]
+    return [f"{'; '.join(text for holds, text in found if holds)}: try {remedy}"]

@@ -70,8 +70,10 @@ def test_a_clean_state_vector_is_not_traded_for_latents_that_mix_it():
 
 def test_shuffled_actions_control_nothing_and_are_warned_of():
     _, entries = find(UNTIDY, actions=np.random.default_rng(1).permutation(SHOP.actions))
-    assert not any(column(entries, "controllable")) and trust.verdict(entries, [], 1.0) == 0
-    assert "nothing controllable" in trust.warnings(entries, [], 1.0, "abcde")[0]
+    metrics = {"variables": entries, "agreement": 1, "coverage": 1, "missed_actions": []}
+    metrics["action_names"] = "abcde"
+    assert not any(column(entries, "controllable")) and trust.verdict(metrics) == 0
+    assert "nothing controllable" in trust.warnings(metrics)[0]
 
 
 def test_an_action_whose_effect_no_variable_follows_is_noticed():

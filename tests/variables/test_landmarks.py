@@ -1,0 +1,70 @@
+"""The label-free scores of variables, in a scene whose true factors are known."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+from acf_jax.data.transitions import Transitions
+from acf_jax.variables import landmarks, trust
+from acf_jax.variables.readout import OFF_SCREEN
+
+MOVES = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])
+
+
+@pytest.fixture(scope="module")
+def scene():
+    """A red player, a blue wanderer, and a red score that seldom changes."""
+    rng, (episodes, length) = np.random.default_rng(0), (60, 25)
+    actions = rng.integers(5, size=(length, episodes))
+    states = [rng.integers(10, size=(episodes, 3))]
+    for move in MOVES[actions]:
+        states.append((states[-1] + np.c_[move, rng.integers(-1, 2, episodes)]).clip(0, 9))
+    states = np.stack(states, 1).reshape(-1, 3)
+    frames = np.zeros((len(states), 30, 24, 3), np.uint8)
+    for n, (row, column, wanderer) in enumerate(2 * states):
+        frames[n, 4 + row :, column:][:2, :2, 0] = frames[n, 27:, wanderer:][:2, :2, 2] = 255
+        frames[n, :2, 4 * (n // 300) :][:, :4, 0] = 255
+    episode = np.arange(episodes).repeat(length)
+    source = np.arange(len(episode)) + episode
+    data = Transitions(frames, source, source + 1, actions.T.ravel(), episode, tuple("abcde"), 0)
+    return data, landmarks.landmarks(data), *states[source].T.astype(float)
+
+
+def diagonal(found, *columns):
+    entries = [{"controllable": True}] * len(columns)
+    return landmarks.steered_diagonal(np.transpose(columns), entries, found)
+
+
+def test_the_diagonal_is_of_what_the_actions_move_and_each_thing_needs_its_own_variable(scene):
+    _, found, row, column, wanderer = scene
+    assert diagonal(found, np.exp(-row / 3), column) > 0.95
+    assert diagonal(found, row, wanderer) == pytest.approx(0.5, abs=0.1)
+    assert diagonal(found, row + column, row - column) == pytest.approx(0.5, abs=0.1)
+    assert diagonal(found, 10 * row + column) < 0.6
+
+
+def test_a_true_factor_is_reliable_whoever_moves_it_and_a_mixture_is_not(scene):
+    _, found, row, column, wanderer = scene
+    flickering = np.where(np.arange(len(row)) % 100 < 40, OFF_SCREEN, row)
+    values = np.c_[row, wanderer, row + wanderer, row + column, flickering]
+    agreements = landmarks.agreements(values, [{"controllable": True}] * 5, found)
+    measures = ({"agreement": each, "noise": 0.01, "flicker": 0} for each in agreements)
+    rated = [trust.reliability({"levels": None, "measures": each}) for each in measures]
+    assert min(rated[:2]) > 0.8 and max(rated[2:]) < 0.3
+
+
+def test_a_vector_is_its_own_landmarks_unless_it_is_one_hot(scene):
+    data, _, row, column, _ = scene
+    state = np.zeros((len(data.frames), 2), np.float32)
+    state[data.source] = np.c_[row, column]
+    state[data.target] = (state[data.source] + MOVES[data.actions]).clip(0, 9)
+    vectors = landmarks.landmarks(dataclasses.replace(data, frames=state))
+    assert diagonal(vectors, column, row) > 0.99 and diagonal(vectors, row) < 0.6
+
+    one_hot = np.eye(100, dtype=np.float32)[state.astype(int) @ [10, 1]]
+    agreement = diagonal(landmarks.landmarks(dataclasses.replace(data, frames=one_hot)), row)
+    measures = {"agreement": agreement, "noise": 0, "flicker": 0}
+    metrics = {"agreement": agreement, "coverage": 1, "missed_actions": [], "action_names": "ab"}
+    metrics["variables"] = [{"controllable": True, "levels": 10, "measures": measures}]
+    assert "no landmark" in trust.warnings(metrics)[0]
