@@ -98,7 +98,8 @@ def steered(entries: Entries, change: Rows, actions: Actions) -> Bool[np.ndarray
     """The controllable variables, less any that drift or are unreliable, while others are left."""
     chosen = np.array([bool(entry["controllable"]) for entry in entries], bool)
     firm = np.array([not (len(column) and drifts(column, actions)) for column in change.T], bool)
-    reliable = np.array([(entry.get("reliability") or 1) > 0.3 for entry in entries], bool)
+    # A door's state has no landmark to vouch for it, and so may be right and yet unreliable.
+    reliable = np.array([e["levels"] or (e.get("reliability") or 1) > 0.3 for e in entries], bool)
     for better in (firm, reliable):
         chosen = chosen & better if (chosen & better).any() else chosen
     return chosen

@@ -25,8 +25,10 @@ RECENT = 1024  # pairs of the agent's own frames, kept for a refit
 
 
 def on_a_grid(entries: list[dict[str, Any]]) -> bool:
-    """Whether what the actions move is discrete, counting each variable by its reliability."""
-    weights = [(0.01 + bool(e["delay"])) * (e.get("reliability") or 0.5) ** 2 for e in entries]
+    """Whether what the actions move is discrete, counting a reliable variable for more."""
+    weights = [
+        (0.01 + bool(e["delay"])) * max(e.get("reliability") or 0, 0.5) ** 2 for e in entries
+    ]
     return bool(np.average([bool(e["levels"]) for e in entries], weights=weights) > 0.7)
 
 
