@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 from scipy.sparse import csr_array
-from scipy.spatial.distance import cdist
 
 from acf_jax.control import tabular
 from acf_jax.control.dynamics import Model
@@ -21,41 +20,27 @@ from acf_jax.store.encoders import latent_count
 from acf_jax.variables.saved import places, read_variables
 
 DEAD_END = 5  # arrivals in a state that no step ever left
-Table = Float[np.ndarray, "N C"]
+HIDDEN = -1  # the counts' values in a frame that hides what the agent moves
 
 
-def are_hidden(entries: Entries, table: Table, latents: int) -> Bool[np.ndarray, " N"]:
+def are_hidden(entries: Entries, table: Rows, latents: int) -> Bool[np.ndarray, " N"]:
     """The frames that show none of these variables' things, so that their values mean nothing."""
     on_things = bool(entries) and all(entry.get("thing") is not None for entry in entries)
     return (places(entries, table, latents)[..., 0] <= -1).all(1) & on_things
 
 
-def by_look(table: Table, looks: Table) -> Float[np.ndarray, "N 1"]:
-    """What stands for the values of a hidden frame: −1, −2, … for the nearest of `looks`."""
-    return -1.0 - cdist(table, looks).argmin(1)[:, None]
-
-
-def counts_of(table: Transitions, values: Rows, hidden: np.ndarray) -> dict[str, Any]:
-    """Trees cannot hold chance, nor a hole that swallows the agent, so those worlds get counts."""
-    _, first, times = np.unique(
-        table.frames[hidden].astype(np.float16), axis=0, return_index=True, return_counts=True
-    )
-    ending = np.setdiff1d(np.flatnonzero(hidden), table.source)
-    looks = table.frames[hidden][first[times >= DEAD_END]]
-    looks = looks if len(ending) > 0.5 * hidden.sum() else looks[:0]
-    if len(looks):
-        values[hidden] = by_look(table.frames[hidden], looks)
+def counts_of(table: Transitions, values: Rows, hidden: Bool[np.ndarray, " M"]) -> dict[str, Any]:
+    """Trees can hold neither chance nor a hole that swallows the agent, so those get counts."""
+    arrivals, departures = hidden[table.target].sum(), hidden[table.source].sum()
+    if holes := arrivals >= DEAD_END + 2 * departures:
+        values = np.where(hidden[:, None], HIDDEN, values)
     steps = values[table.source], table.actions, values[table.target]
     counts = tabular.counted(*steps, len(table.action_names), *np.zeros((2, len(table))))
     found = {"dead_ends": counts.states[(counts.moves.sum(0) >= DEAD_END) & ~counts.tries.any(1)]}
-    if counts.chance <= 0.3 and not len(looks):
-        return found
-    moves = counts.moves.tocoo()
-    return found | {
-        "states": counts.states,
-        "moves": np.c_[*moves.coords, moves.data],
-        "looks": looks,
-    }
+    if counts.chance > 0.3 or holes:
+        moves = counts.moves.tocoo()
+        found |= {"states": counts.states, "moves": np.c_[moves.row, moves.col, moves.data]}
+    return found
 
 
 def save_model(folder: Path, table: Transitions) -> None:
@@ -75,8 +60,8 @@ def save_model(folder: Path, table: Transitions) -> None:
     save_arrays(folder / MODEL, arrays, compressed=True)
 
 
-def read_model(folder: Path) -> tuple[Model, tabular.States, tabular.Table | None, Table]:
-    """The trees, the states that end an episode, any counts, and their hidden states' looks."""
+def read_model(folder: Path) -> tuple[Model, tabular.States, tabular.Table | None]:
+    """The trees, the states that end an episode, and the counts of a world that needs them."""
     require(
         (folder / MODEL).exists(),
         f"{folder} has no model of its variables yet: run python evaluate.py --ckpt {folder}",
@@ -94,5 +79,4 @@ def read_model(folder: Path) -> tuple[Model, tabular.States, tabular.Table | Non
             moves = csr_array((times, (pairs, targets)), (size * model.roots.shape[1], size))
             tries = moves.sum(1).reshape(size, -1)
             counts = tabular.Table(arrays["states"], moves, tries, 0.0 * tries)
-        none = np.zeros((0, model.matched.sum()))
-        return model, arrays.get("dead_ends", none), counts, arrays.get("looks", none)
+        return model, arrays.get("dead_ends", np.zeros((0, model.matched.sum()))), counts

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
 
 from acf_jax.control.distances import State
-from acf_jax.control.model import are_hidden, by_look, read_model
+from acf_jax.control.model import HIDDEN, are_hidden, read_model
 from acf_jax.control.search import LIMIT, Search
 from acf_jax.control.tabular import Table, nearest
 from acf_jax.errors import require
@@ -23,7 +22,6 @@ class Planner:
     variables: LoadedVariables
     search: Search
     counts: Table | None  # in a world of chance, where only a plan's first action can be relied on
-    looks: Float[np.ndarray, "L C"]  # of the counts' states that hide what the agent moves
 
     def __call__(self, image: Any, goal_image: Any) -> list[int] | None:
         start, goal, matched = self.read(image), self.goal(goal_image), self.search.model.matched
@@ -37,21 +35,28 @@ class Planner:
         plan = self.counts.route(nearest(states, start[None, matched])[0], goals)
         return plan or (None if goals.any() else self.search(start, goal))
 
+    @property
+    def knows_holes(self) -> bool:
+        return self.counts is not None and bool((self.counts.states == HIDDEN).any())
+
     def arrived(self, start: State, goal: State) -> bool:
-        matched = self.search.model.matched
-        if len(self.looks) and (np.fmin(start, goal)[matched] < 0).any():
-            return np.array_equal(start[matched], goal[matched])
+        here, there = (state[self.search.model.matched] for state in (start, goal))
+        if self.knows_holes and HIDDEN in (*here, *there):
+            return np.array_equal(here, there)
         return self.search.arrived(start, goal)
 
     def read(self, image: Any, hidden: float | None = None) -> State:
-        """`hidden` replaces the values of a frame that hides the agent, and is no known state."""
+        """`hidden` replaces the values of a frame that hides the agent, unless a hole does."""
         table, matched = np.atleast_2d(self.variables.table(image)), self.search.model.matched
         require(len(table) == 1, f"the planner takes one observation, not {len(table)} at once")
-        values, steered = self.variables.variables(table), compress(self.variables.entries, matched)
-        if are_hidden([*steered], table, self.variables.encoder.size)[0]:
-            known = by_look(table, self.looks) if len(self.looks) else hidden
-            values[:, matched] = values[:, matched] if known is None else known
-        return values[0]
+        (values,), steered = (
+            self.variables.variables(table),
+            compress(self.variables.entries, matched),
+        )
+        hidden = HIDDEN if self.knows_holes else hidden
+        if hidden is not None and are_hidden([*steered], table, self.variables.encoder.size)[0]:
+            values[matched] = hidden
+        return values
 
     def goal(self, given: Any) -> State:
         """From an observation, or from values such as {2: 3} or {"v2": 3}. NaN is any value."""
@@ -83,9 +88,9 @@ def load_planner(run: Path | str, limit: int = LIMIT) -> Planner:
     folder = Path(run).expanduser()
     read_config(folder)  # names the mistake if this is no run at all
     require(limit > 0, f"the limit of search must be at least 1 state, not {limit}")
-    (model, dead_ends, counts, looks), variables = read_model(folder), LoadedVariables(folder)
+    (model, dead_ends, counts), variables = read_model(folder), LoadedVariables(folder)
     require(
         len(model.matched) == len(variables.entries),
         f"{folder / MODEL} does not fit {VARIABLES}: delete it and run evaluate.py --ckpt {folder}",
     )
-    return Planner(variables, Search(model, limit, dead_ends), counts, looks)
+    return Planner(variables, Search(model, limit, dead_ends), counts)

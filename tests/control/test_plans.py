@@ -227,7 +227,7 @@ def test_a_slippery_world_gets_a_policy_that_avoids_its_pit(tmp_path):
         ]
 
     save(tmp_path, entries([6]), *sampled(step, [4], 3, 3000))
-    _, dead_ends, counts, _ = read_model(tmp_path)
+    _, dead_ends, counts = read_model(tmp_path)
     assert sorted(dead_ends[:, 0]) == [4, 5]
     assert counts.route(int(np.argmin(counts.states)), counts.states[:, 0] == 4) in map(
         list, itertools.product([1, 2], repeat=4)

@@ -71,13 +71,12 @@ def test_a_goal_that_shows_no_dot_is_not_taken_for_the_first_cell(run):
     assert planner(first, empty) is None and planner(dots.picture((0, 2)), empty) is None
 
 
-def test_holes_that_hide_the_dot_are_goals_of_their_own_and_are_walked_around(run):
+def test_holes_that_hide_the_dot_are_goals_and_are_walked_around(run):
     folder, holes = shutil.copytree(run, Path("holes")), [(0, 1), (5, 5)]
     empty = np.median([dots.picture((n, n)) for n in (0, 4, 8)], 0).astype(np.uint8)
 
-    def frame(place):  # a hole is too faint to be a thing
-        hidden = empty + 9 * dots.mask(place)[..., None].astype(np.uint8)
-        return hidden if place in holes else dots.picture(place)
+    def frame(place):
+        return empty if place in holes else dots.picture(place)
 
     cells = list(np.ndindex(10, 10))
     pairs = [(cell, a) for cell in cells if cell not in holes for a in range(5)] * 3
@@ -88,10 +87,8 @@ def test_holes_that_hide_the_dot_are_goals_of_their_own_and_are_walked_around(ru
     save_model(folder, common.Transitions(table, rows, rows + 1, actions, rows, tuple("abcde")))
     planner = common.load_planner(folder)
     assert planner(frame((0, 2)), frame((0, 0))) == [2, 3, 3, 1]
-    assert planner(frame((0, 2)), frame((0, 1))) == [3]
-    assert planner(frame((5, 2)), frame((5, 5))) == [4, 4, 4]
-    assert planner(frame((0, 1)), frame((0, 1))) == []
-    assert planner(frame((0, 1)), frame((0, 0))) is None
+    assert planner(frame((0, 2)), empty) == [3] and planner(frame((5, 2)), empty) == [4, 4, 4]
+    assert planner(empty, empty) == [] and planner(empty, frame((0, 0))) is None
 
 
 @pytest.mark.parametrize("discrete", [True, False])
