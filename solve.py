@@ -21,19 +21,12 @@ from tyro.conf import OmitArgPrefixes
 
 import acf_sparse
 import common
-from acf_jax.control import playing, tabular
-from acf_jax.control.agent import (
-    AGENT,
-    Agent,
-    Arrays,
-    Greedy,
-    best_actions,
-    inputs_for,
-    q_values,
-)
+from acf_jax.control import playing
+from acf_jax.control.agent import AGENT, Agent, Arrays, best_actions, inputs_for, q_values
 from acf_jax.control.experience import CLIP, Experience, Rows
-from acf_jax.control.guesses import modelled
+from acf_jax.control.model_learner import ModelLearner
 from acf_jax.control.perception import Reader
+from acf_jax.control.playing import COPIES
 from acf_jax.errors import require
 from acf_jax.gym import ids
 from acf_jax.store import archives, configs, runs
@@ -41,7 +34,6 @@ from acf_jax.store.encoders import tabulated
 from acf_jax.training.compiling import jit
 from acf_jax.worlds import builtin, sources
 
-COPIES = 8  # of the environment. The first two hardly explore, and give the learning curve.
 CHUNK = 64  # of the network's updates
 PROGRESS, RESULT = "progress.npz", "agent.json"
 Batch = tuple[Array, ...]
@@ -174,68 +166,6 @@ class Network:
             self.owed -= CHUNK
 
 
-class Model:
-    """For discrete variables. Most copies seek actions that are seldom tried, wherever they are."""
-
-    def __init__(self, entries: list, memory: Experience, choices: np.ndarray, args: Args) -> None:
-        self.memory, self.choices, self.rng = memory, choices, np.random.default_rng(args.seed)
-        self.used = np.flatnonzero([entry["levels"] for entry in entries])
-        ends = memory.values[np.stack([memory.steps, memory.following[memory.steps]])][
-            ..., self.used
-        ]
-        self.slow = (ends[0] != ends[1]).mean(0) < 0.05
-        self.states, self.known = np.zeros((len(memory.values), 2 * len(self.used) + 1), int), 0
-        self.state: Any = ()  # all that it knows is in the experience
-        self.owed, self.greedy = np.inf, [Greedy() for _ in range(COPIES)]
-        self.learn(0)
-
-    @property
-    def policy(self) -> Arrays:
-        table = {"states": self.table.states, "q": self.q[0], "firm": self.firm}
-        return table | {"choices": self.choices, "used": self.used, "slow": self.slow}
-
-    def act(self, rows: Rows, progress: float) -> Int[np.ndarray, " copies"]:
-        """More and more of the copies stop exploring, and go for the reward alone."""
-        actions, memory = self.rng.integers(len(self.choices), size=COPIES), self.memory
-        greedy = max(
-            2, COPIES * (3 * progress - 0.6) * self.firm * bool(np.ptp(self.table.rewards))
-        )
-        for n, row in enumerate(rows):
-            if memory.previous[row] == row:
-                self.greedy[n] = Greedy()
-            if n < greedy:
-                actions[n] = self.greedy[n](self.policy, self.states[row])
-            elif (state := self.numbers.get(self.states[row].tobytes())) is not None:
-                q = self.q[1][state]
-                actions[n] = action = np.argmax(q + 1e-6 * self.rng.random(len(q)))
-                # Its bonus is spent: without this it would go round until the next plan.
-                q[action] -= 0.02 * self.scale + self.bonus[state, action] / 2
-        return actions
-
-    def learn(self, steps: int) -> None:
-        memory, self.owed = self.memory, self.owed + steps
-        for row, last in enumerate(memory.previous[self.known : memory.size], self.known):
-            before, values = (
-                self.states[last] if last < row else None,
-                memory.values[row, self.used],
-            )
-            self.states[row] = tabular.following(before, values, memory.actions[last], self.slow)
-        self.known = memory.size
-        if self.owed < max(512, memory.size / 50):
-            return
-        self.table = table = modelled(memory, self.states, len(self.choices))
-        self.owed, self.numbers = 0, {row.tobytes(): n for n, row in enumerate(table.states)}
-        self.scale, self.firm = np.ptp(table.rewards) or 1.0, table.chance < 0.2
-        # One try shows what a deterministic action does. A random one takes many.
-        self.bonus = self.scale * (table.tries == 0 if self.firm else 0.3 / (1 + table.tries))
-        doubt = 0.02 * self.scale * (table.tries == 0)  # in the factored model's guesses
-        self.q = [table.values(table.rewards + more, 0.99) for more in (-doubt, self.bonus)]
-        unsure = table.tries[table.tries.any(1) & (table.states[:, -1] < 0)] < (
-            1 if self.firm else 300
-        )
-        self.settled = np.ptp(table.rewards) > 0 and unsure.mean() < 0.02
-
-
 def learn(
     read: Any,
     memory: Experience,
@@ -249,27 +179,24 @@ def learn(
     saved = {}
     if folder and (folder / PROGRESS).exists():
         saved = archives.read_arrays(folder / PROGRESS, "an agent's progress")
-        memory = replace(
-            memory, **{name: saved[name] for name in vars(memory)} | {"size": int(saved["first"])}
-        )
+        memory = Experience(**{name: saved[name] for name in vars(memory)})
+        memory.size = int(saved["first"])
         read.looks = {row.tobytes(): n for n, row in enumerate(saved["distinct"])}
         spent, start = int(saved["spent"]), time.time() - float(saved["seconds"])
     elif not memory.size:  # the learners need random steps to start from
-        copies = playing.Copies(read, memory, COPIES, args.seed)
+        copies = playing.Copies(read, memory, args.seed)
         for _ in range(min(4000, (args.steps - spent) // 4) // COPIES):
             copies.step(copies.rng.integers(len(choices), size=COPIES), choices)
         spent += len(memory.steps)
         copies.close()
-    kind, first = Model if read.discrete else Network, memory.size
+    kind, first = ModelLearner if read.discrete else Network, memory.size
     learner = kind(read.entries, memory, choices, args)
     leaves, structure = jax.tree.flatten(learner.state)
     if saved:
         memory.size = int(saved["size"])
-        learner.state = jax.tree.unflatten(
-            structure, [saved[f"state{n}"] for n in range(len(leaves))]
-        )
+        learner.state = structure.unflatten(saved[f"state{n}"] for n in range(len(leaves)))
     curve, full, wins = saved.get("curve", np.zeros((0, 3))).tolist(), 0, 0
-    copies, began = playing.Copies(read, memory, COPIES, args.seed + spent), spent
+    copies, began = playing.Copies(read, memory, args.seed + spent), spent
     with tqdm(desc="learning to act", initial=spent, total=args.steps, unit="step") as bar:
         while spent + COPIES <= args.steps and not (learner.settled or full > 5 or wins > 200):
             learner.learn(COPIES)
@@ -291,17 +218,10 @@ def learn(
                 stuck = learner.firm and 0.5 < spent / args.steps < 0.8
                 if due and read.refit(memory, jax.random.key(spent), stuck):
                     learner = kind(read.entries, memory, choices, args)
-                states = {
-                    f"state{n}": leaf for n, leaf in enumerate(jax.tree.leaves(learner.state))
-                }
-                counts = {"first": first, "spent": spent, "seconds": time.time() - start}
-                arrays = (
-                    vars(memory)
-                    | states
-                    | counts
-                    | {"curve": np.reshape(curve, (-1, 3)), "distinct": read.distinct()}
-                )
-                archives.save_arrays(folder / PROGRESS, arrays)
+                arrays = {f"state{n}": a for n, a in enumerate(jax.tree.leaves(learner.state))}
+                arrays |= {"first": first, "spent": spent, "seconds": time.time() - start}
+                arrays |= {"curve": np.reshape(curve, (-1, 3)), "distinct": read.distinct()}
+                archives.save_arrays(folder / PROGRESS, vars(memory) | arrays)
     copies.close()
     learner.owed = np.inf if read.discrete else 0
     learner.learn(0)
@@ -359,9 +279,7 @@ def main(args: Args) -> None:
         while data:
             table = tabulated(read.encoder, *data.pop())
             memory.include(table, *read.seen(table.frames))
-        fixed = replace(
-            args, ckpt=None, out=None, resume=False
-        )  # so that runs share a compiled update
+        fixed = replace(args, ckpt=None, out=None, resume=False)  # runs share a compiled update
         agent, curve, spent = learn(read, memory, choices, spent, fixed, folder, start)
         archives.save_arrays(folder / AGENT, agent.policy)
         settings = json.loads(json.dumps(asdict(args), default=str))

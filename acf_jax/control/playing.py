@@ -14,6 +14,8 @@ from acf_jax.control.perception import Reader
 from acf_jax.files import write_json, write_text
 from acf_jax.report import films, plots
 
+COPIES = 8  # of the environment. The first two hardly explore, and give the learning curve.
+
 
 @dataclasses.dataclass
 class Copies:
@@ -21,17 +23,14 @@ class Copies:
 
     read: Any
     memory: Experience
-    count: int
     seed: int
 
     def __post_init__(self) -> None:
-        self.envs, self.rng = (
-            [self.read.make() for _ in range(self.count)],
-            np.random.default_rng(self.seed),
-        )
-        self.frames, self.lives = [None] * self.count, np.zeros(self.count)
-        self.rows, self.returns = np.zeros(self.count, int), np.zeros(self.count)
-        for n in range(self.count):
+        self.envs = [self.read.make() for _ in range(COPIES)]
+        self.rng = np.random.default_rng(self.seed)
+        self.frames, self.lives = [None] * COPIES, np.zeros(COPIES)
+        self.rows, self.returns = np.zeros(COPIES, int), np.zeros(COPIES)
+        for n in range(COPIES):
             self.reset(n)
 
     def close(self) -> None:
@@ -52,15 +51,11 @@ class Copies:
         self.memory.link(
             self.rows, actions, np.array(rewards), (lives < self.lives) | terminated, rows
         )
-        turn = int(self.rng.integers(2 * self.count))
-        if turn < self.count:
+        turn = int(self.rng.integers(2 * COPIES))
+        if turn < COPIES:
             self.read.pairs.append((self.frames[turn], frames[turn]))
-        self.frames, self.lives, self.rows, self.returns = (
-            frames,
-            lives,
-            rows,
-            self.returns + rewards,
-        )
+        self.frames, self.lives, self.rows = frames, lives, rows
+        self.returns += rewards
         over = np.flatnonzero(np.logical_or(terminated, truncated)).tolist()
         ended = {n: (float(self.returns[n]), not terminated[n]) for n in over}
         for n in over:

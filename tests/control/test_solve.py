@@ -104,7 +104,7 @@ def test_each_learner_finds_the_corner(run, discrete, monkeypatch):
 def test_variables_are_searched_again_if_they_miss_an_action_or_the_task_is_stuck(run):
     read = perception.Reader(Path(shutil.copytree(run, "copy")))
     memory = Experience.empty(5000, 2)
-    copies = playing.Copies(read, memory, 8, 0)
+    copies = playing.Copies(read, memory, 0)
     for _ in range(300):
         copies.step(copies.rng.integers(5, size=8), np.arange(5))
     found = memory.values[: memory.size].copy()
