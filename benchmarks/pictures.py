@@ -17,14 +17,14 @@ from acf_jax.commands import command
 from acf_jax.report import plots
 from acf_jax.report.graphs import draw_graph
 from acf_jax.store.configs import METRICS, STATE
-from benchmarks import ROOT, cells, crane
+from benchmarks import cells, crane, render
 from benchmarks.cells import Cell, Row
 from benchmarks.grid import DMS, ENV_NAMES, OURS
 
 
 @dataclass(frozen=True)
 class Args:
-    out: Path = ROOT / "docs" / "images"
+    out: Path = render.IMAGES
     """the folder for the pictures"""
 
 

@@ -11,7 +11,6 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 import acf
@@ -87,11 +86,9 @@ class Setting:
         np.testing.assert_allclose(theirs, ours[0], rtol=1e-4)
         return {"jax": float(ours[0]), "torch": theirs}
 
-    def in_jax(self, steps: int, ynnpack: bool = False) -> Contender:
+    def in_jax(self, steps: int) -> Contender:
         state, data = jax.device_put((devices.stack([self.state]), devices.stack([self.data])))
-        # The outer jit's options hold.
-        chunk = jax.jit(acf.train_chunk, static_argnums=(2, 3)) if ynnpack else acf.train_chunk
-        return lambda: jax.block_until_ready(chunk(state, data, self.args, steps)), steps
+        return lambda: jax.block_until_ready(acf.train_chunk(state, data, self.args, steps)), steps
 
     def in_torch(self, steps: int, compiled: bool, literal: bool = False) -> Contender:
         from benchmarks import torch_acf
@@ -100,20 +97,6 @@ class Setting:
         device = "cpu" if jax.default_backend() == "cpu" else "cuda"
         train = torch_acf.trainer(model, self.data, self.args, device, compiled)
         return lambda: train(steps), steps
-
-
-def convolutions(scanned: bool) -> Contender:
-    """Steps down the gradient of one `lax` convolution, as a user's own encoder has it."""
-    images, form = jnp.ones((64, 32, 32, 8)), ("NHWC", "HWIO", "NHWC")
-
-    def size(kernel: Any) -> Any:
-        maps = jax.lax.conv_general_dilated(images, kernel, (2, 2), "SAME", None, None, form)
-        return (maps**2).sum()
-
-    step = jax.jit(lambda kernel: kernel - 1e-9 * jax.grad(size)(kernel))
-    loop = jax.jit(lambda kernel: jax.lax.scan(lambda k, _: (step(k), None), kernel, length=2)[0])
-    kernel, twice = jnp.ones((4, 4, 8, 16)), loop if scanned else lambda k: step(step(k))
-    return lambda: twice(kernel).block_until_ready(), 2
 
 
 def updates(repeats: int) -> Results:
@@ -125,8 +108,9 @@ def updates(repeats: int) -> Results:
     whole, cnn = Setting(frames, False), Setting(frames, False, "cnn")
     settings = {"indexed": taxi, "whole": whole, "cnn": cnn}
     checks = {name: setting.check() for name, setting in settings.items()}
-    on_cpu = jax.default_backend() == "cpu"
-    n = 1 if on_cpu else 10  # so that a round lasts about a second on either
+    n = (
+        1 if jax.default_backend() == "cpu" else 10
+    )  # so that a round lasts about a second on either
     contenders = {
         "jax": taxi.in_jax(300 * n),
         "same_eager": taxi.in_torch(100, False),
@@ -140,13 +124,6 @@ def updates(repeats: int) -> Results:
         "same_eager_cnn": cnn.in_torch(20 * n, False),
         "same_compiled_cnn": cnn.in_torch(20 * n, True),
     }
-    if on_cpu:
-        contenders |= {
-            "jax_ynnpack": taxi.in_jax(200, ynnpack=True),
-            "jax_whole_images_ynnpack": whole.in_jax(20, ynnpack=True),
-            "convolution_in_scan": convolutions(scanned=True),
-            "convolution_in_python": convolutions(scanned=False),
-        }
     rates, on_images = race(contenders, repeats), ("jax_whole_images", "same_compiled_whole_images")
     return {
         "updates_per_second": rates,

@@ -55,16 +55,10 @@ def memory(_: int) -> Results:
     results, rng = {}, np.random.default_rng(0)
     for count in (100_000, 1_000_000):
         with tempfile.TemporaryDirectory() as folder:
-            images, file = (
-                rng.integers(256, size=(count, 24, 24, 3), dtype=np.uint8),
-                Path(folder, "data.npz"),
-            )
-            np.savez(
-                file,
-                observations=images,
-                actions=rng.integers(5, size=count),
-                terminals=np.arange(count) % 50 == 49,
-            )
+            images = rng.integers(256, size=(count, 24, 24, 3), dtype=np.uint8)
+            images[:, :6] = images[::50, :6].repeat(50, 0)  # or it is refused as shuffled
+            steps = {"actions": rng.integers(5, size=count), "dones": np.arange(count) % 50 == 49}
+            np.savez(file := Path(folder, "data.npz"), observations=images, **steps)
             run = measure("-m", "acf", "--data", file, "--noop", 0, "--steps", 20)
             results[str(count)] = run | {"frame_gigabytes": images.nbytes / 1e9}
     return {"memory": results}

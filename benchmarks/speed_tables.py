@@ -1,6 +1,7 @@
 """The tables in docs/speed.md, from the published output of speed.py."""
 
 import json
+from itertools import starmap
 from typing import Any
 
 from benchmarks import render
@@ -20,66 +21,48 @@ RATIOS = {
 }
 UPDATES = {
     "jax": "Taxi: `acf.py`",
-    "jax_ynnpack": "Taxi: `acf.py`, with YNNPACK",
     "same_eager": "Taxi: PyTorch, eager",
     "same_compiled": "Taxi: `torch.compile`",
     "literal": "Taxi: PyTorch, literal",
     "jax_indexed_seaquest": "Seaquest: `acf.py`",
     "jax_whole_images": "Seaquest, whole images: `acf.py`",
-    "jax_whole_images_ynnpack": "Seaquest, whole images: `acf.py`, with YNNPACK",
     "same_eager_whole_images": "Seaquest, whole images: PyTorch, eager",
     "same_compiled_whole_images": "Seaquest, whole images: `torch.compile`",
     "jax_cnn": "Seaquest, CNN: `acf.py`",
     "same_eager_cnn": "Seaquest, CNN: PyTorch, eager",
     "same_compiled_cnn": "Seaquest, CNN: `torch.compile`",
-    "convolution_in_python": "one `lax` convolution, in a Python loop",
-    "convolution_in_scan": "the same, in `lax.scan`",
 }
 
 
-def with_range(value: Results, form: str) -> str:
-    return f"{value['median']:{form}} ({value['min']:{form}}–{value['max']:{form}})"
+def ratio(results: Results, key: str) -> list[str]:
+    return [RATIOS[key], f"{results[key]:.2f}", "{:.2f}–{:.2f}".format(*results[f"{key}_range"])]
+
+
+def rate(label: str, found: Results) -> list[str]:
+    forms = "{median:,.1f} ({min:,.1f}–{max:,.1f})", "{compile_seconds:.0f}"
+    return [label, *(form.format(**found) for form in forms)]
+
+
+def cost(line: str, found: Results) -> list[str]:
+    typed = f"`python {line.replace(' ', '.py ', 1)}`"
+    return [typed, f"{found['seconds']:.0f}", f"{found['gigabytes']:.1f}"]
+
+
+def memory(frames: str, found: Results) -> list[str]:
+    sizes = found["frame_gigabytes"], found["gigabytes"], 2 * found["frame_gigabytes"] + 1.5
+    return [f"{int(frames):,}", *(f"{size:.2f}" for size in sizes)]
 
 
 def blocks() -> dict[str, render.Table]:
     r = json.loads(ON_CPU.read_bytes())
-    rates = r["updates_per_second"]
+    rates = (rate(label, r["updates_per_second"][key]) for key, label in UPDATES.items())
+    sizes = ["frames", "as uint8 (GB)", "peak memory (GB)", "twice the frames + 1.5 (GB)"]
     return {
-        "speed": [
-            ["", "times as fast", "range over rounds"],
-            *(
-                [label, f"{r[key]:.2f}", "{:.2f}–{:.2f}".format(*r[f"{key}_range"])]
-                for key, label in RATIOS.items()
-            ),
-        ],
-        "rates": [
-            ["", "updates a second", "compile (s)"],
-            *(
-                [label, with_range(rates[key], ",.1f"), f"{rates[key]['compile_seconds']:.0f}"]
-                for key, label in UPDATES.items()
-            ),
-        ],
+        "speed": [["", "times as fast", "range over rounds"], *(ratio(r, key) for key in RATIOS)],
+        "rates": [["", "updates a second", "compile (s)"], *rates],
         "commands": [
             ["", "whole run (s)", "peak memory (GB)"],
-            *(
-                [
-                    f"`python {line.replace(' ', '.py ', 1)}`",
-                    f"{v['seconds']:.0f}",
-                    f"{v['gigabytes']:.1f}",
-                ]
-                for line, v in r["commands"].items()
-            ),
+            *starmap(cost, r["commands"].items()),
         ],
-        "memory": [
-            ["frames", "as uint8 (GB)", "peak memory (GB)", "twice the frames + 1.5 (GB)"],
-            *(
-                [
-                    f"{int(k):,}",
-                    f"{v['frame_gigabytes']:.2f}",
-                    f"{v['gigabytes']:.2f}",
-                    f"{2 * v['frame_gigabytes'] + 1.5:.2f}",
-                ]
-                for k, v in r["memory"].items()
-            ),
-        ],
+        "memory": [sizes, *starmap(memory, r["memory"].items())],
     }

@@ -19,7 +19,7 @@ from acf_jax.report import formats, plots
 from acf_jax.sweeps import methods
 from benchmarks import cells, published, render
 from benchmarks.cells import Row
-from benchmarks.grid import ACF, DMS, HELD_OUT, LONGER, MSA, SPARSE, TABLE, Grid
+from benchmarks.grid import DMS, HELD_OUT, LONGER, MSA, SPARSE, TABLE, Grid
 from benchmarks.render import Table
 from benchmarks.selection import Selection, choose
 
@@ -76,16 +76,6 @@ def write(grid: Grid) -> None:
     print(render.markdown(tables[0]))
 
 
-def worst_seeds() -> Table:
-    def lowest(row: Row, env: str) -> str:
-        scores = render.values(TABLE.at(row, env), "mean_diagonal")
-        return f"{min(scores):.3f}" if scores else "not run"
-
-    worst = [[lowest(row, env) for env in TABLE.envs] for row in (SPARSE, ACF)]
-    header = ["mean diagonal of the worst seed", *(render.TITLES[env] for env in TABLE.envs)]
-    return [header, [SPARSE.label, *worst[0]], [ACF.label, *worst[1]]]
-
-
 def objective(row: Row, *terms: str) -> Table:
     """Each term's mean over seeds, at the start of training and at its end."""
     table = [["start → end", *(render.TITLES[env] for env in TABLE.envs)]]
@@ -100,7 +90,7 @@ def objective(row: Row, *terms: str) -> Table:
 
 
 def blocks() -> dict[str, Table]:
-    shown = ("mean_diagonal", "controllable_diagonal", "mean_row_max", "max_off_diagonal")
+    shown = ("mean_diagonal", "mean_row_max", "max_off_diagonal")
     return {metric: render.by_env(TABLE, metric, paper=True) for metric in shown} | {
         "variables": render.by_env_and_metric(
             replace(TABLE, rows=(SPARSE,)), "variables/mean_diagonal", "variables/mean_row_max"
@@ -112,7 +102,6 @@ def blocks() -> dict[str, Table]:
         ),
         "objective-dms": objective(DMS, "reconstruction", "transition_kl", "action_edges"),
         "objective-msa": objective(MSA, "inverse", "ratio"),
-        "worst-seed": worst_seeds(),
         "held-out": render.by_env_and_metric(HELD_OUT, "mean_diagonal", "mean_row_max"),
     }
 

@@ -49,12 +49,10 @@ class Planner:
         """`hidden` replaces the values of a frame that hides the agent, unless a hole does."""
         table, matched = np.atleast_2d(self.variables.table(image)), self.search.model.matched
         require(len(table) == 1, f"the planner takes one observation, not {len(table)} at once")
-        (values,), steered = (
-            self.variables.variables(table),
-            compress(self.variables.entries, matched),
-        )
+        values = self.variables.variables(table[0])
+        steered = list(compress(self.variables.entries, matched))
         hidden = HIDDEN if self.knows_holes else hidden
-        if hidden is not None and are_hidden([*steered], table, self.variables.encoder.size)[0]:
+        if hidden is not None and are_hidden(steered, table, self.variables.encoder.size)[0]:
             values[matched] = hidden
         return values
 

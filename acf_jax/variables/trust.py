@@ -23,7 +23,7 @@ LEAST_STEPS = 10
 
 
 def terms(entry: Entry) -> Measures:
-    """A true factor agrees with a landmark and follows from its past. Mixtures have no levels."""
+    """A true factor agrees with a landmark and follows from its past. Few mixtures have levels."""
     agreement, noise, flicker = (entry["measures"][n] for n in ("agreement", "noise", "flicker"))
     # A thing's area may jump, as a blurred one's does, while its value stays steady.
     doubts = np.clip([noise, min(flicker, 3 * noise + 0.02)], 0, 1)
@@ -112,10 +112,7 @@ def warnings(metrics: dict[str, Any]) -> list[str]:
     remedy = "acf_sparse.py with its defaults" if latents else "another seed or more --transitions"
     found = [
         (agreement == UNKNOWN, "the observations have no landmark to check the variables by"),
-        (
-            UNKNOWN != agreement < DOUBTFUL,
-            "the actions move something that no one variable follows",
-        ),
+        (UNKNOWN != agreement < DOUBTFUL, "the actions move something that no variable holds"),
         (missed, f"{', '.join(missed)} changed the frame but no variable"),
         (doubtful, f"{', '.join(doubtful)} may mix several things, or follow none"),
         (covered < 0.6, f"the variables explain only {covered:.0%} of what varies in the frames"),
