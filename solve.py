@@ -179,8 +179,8 @@ def learn(
     saved = {}
     if folder and (folder / PROGRESS).exists():
         saved = archives.read_arrays(folder / PROGRESS, "an agent's progress")
-        memory = Experience(**{name: saved[name] for name in vars(memory)})
-        memory.size = int(saved["first"])
+        kept: Arrays = {name: saved[name] for name in vars(memory)}
+        memory = Experience(**kept | {"size": int(saved["first"])})
         read.looks = {row.tobytes(): n for n, row in enumerate(saved["distinct"])}
         spent, start = int(saved["spent"]), time.time() - float(saved["seconds"])
     elif not memory.size:  # the learners need random steps to start from
