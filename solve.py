@@ -180,7 +180,8 @@ def learn(
     if folder and (folder / PROGRESS).exists():
         saved = archives.read_arrays(folder / PROGRESS, "an agent's progress")
         kept: Arrays = {name: saved[name] for name in vars(memory)}
-        memory = Experience(**kept | {"size": int(saved["first"])})
+        memory = Experience(**kept)
+        memory.size = int(saved["first"])
         read.looks = {row.tobytes(): n for n, row in enumerate(saved["distinct"])}
         spent, start = int(saved["spent"]), time.time() - float(saved["seconds"])
     elif not memory.size:  # the learners need random steps to start from
