@@ -18,7 +18,7 @@ import envs
 from acf_jax.cores import usable_cores
 from acf_jax.data import batches
 from acf_jax.data.transitions import Transitions
-from acf_jax.gym import ids as gym
+from acf_jax.gym.observing import observed
 from acf_jax.store import runs
 from acf_jax.training import devices
 from acf_jax.training.seeds import initial_state
@@ -150,14 +150,14 @@ def frames(repeats: int) -> Results:
     import gymnasium
     from minigrid.wrappers import RGBImgObsWrapper
 
-    config = {"args": SEAQUEST, "preparation": sources.draw(SEAQUEST, (100, 0))[0].preparation}
+    preparation: Any = sources.draw(SEAQUEST, (100, 0))[0].preparation
     minigrid = RGBImgObsWrapper(gymnasium.make("MiniGrid-DoorKey-8x8-v0"), tile_size=8)
     rates = race(
         {
             "jax": (lambda: envs.collect("doorkey", 20_000), 25_000),
             "minigrid": plain_loop(minigrid, 1000),
             "atari": (lambda: sources.draw(SEAQUEST, (20_000, 0)), 20_000),  # start-up included
-            "atari_plain": plain_loop(gym.make(config), 2000),  # `gymnasium.make`, prepared
+            "atari_plain": plain_loop(observed(gymnasium.make(SEAQUEST["env"]), preparation), 2000),
         },
         repeats,
     )
