@@ -108,9 +108,7 @@ def updates(repeats: int) -> Results:
     whole, cnn = Setting(frames, False), Setting(frames, False, "cnn")
     settings = {"indexed": taxi, "whole": whole, "cnn": cnn}
     checks = {name: setting.check() for name, setting in settings.items()}
-    n = (
-        1 if jax.default_backend() == "cpu" else 10
-    )  # so that a round lasts about a second on either
+    n = 1 if jax.default_backend() == "cpu" else 10  # so that a round lasts about a second
     contenders = {
         "jax": taxi.in_jax(300 * n),
         "same_eager": taxi.in_torch(100, False),

@@ -7,7 +7,6 @@ were the true factors, estimates the real scores with no labels.
 
 import dataclasses
 import functools
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float, UInt8
@@ -16,6 +15,7 @@ from acf_jax.data.transitions import Transitions
 from acf_jax.scoring.scores import diagonal
 from acf_jax.slots.points import COLOURS, background_of
 from acf_jax.variables.control import controls
+from acf_jax.variables.description import Entry
 from acf_jax.variables.proposals import MOST_INPUTS, Source, is_one_hot
 from acf_jax.variables.readout import OFF_SCREEN
 from acf_jax.variables.steps import Candidate, Steps, cells_of, explained, thinned
@@ -24,7 +24,6 @@ MOST_COLOURS, MOST_GROUPS = 32, 8
 LIVELY = 0.05  # a pixel that changes less often than this, as a score's does, counts for less
 ALIKE = 0.6  # the correlation from which two landmarks are taken for two colours of one thing
 UNKNOWN = 0.5  # the agreement where there is no landmark, as in a one-hot vector
-Entries = list[dict[str, Any]]
 Values = Float[np.ndarray, "N V"]
 
 
@@ -59,7 +58,7 @@ def landmarks(data: Transitions) -> list[Candidate]:
     return [landmark for landmark in found if landmark.noise < 0.6]
 
 
-def agreements(values: Values, entries: Entries, among: list[Candidate]) -> list[float]:
+def agreements(values: Values, entries: list[Entry], among: list[Candidate]) -> list[float]:
     """Each variable's best R² for one of these landmarks, in the frames that show it.
 
     What the agent moves has a state even while it is unseen, so those frames count against it.
@@ -97,7 +96,7 @@ def steered(found: list[Candidate]) -> list[list[Candidate]]:
     return [g for g, control in zip(groups, moved, strict=True) if control.actions] or groups
 
 
-def steered_diagonal(values: Values, entries: Entries, found: list[Candidate]) -> float:
+def steered_diagonal(values: Values, entries: list[Entry], found: list[Candidate]) -> float:
     """The mean R² of the steered groups, when each needs a variable of its own.
 
     A colour that two things share is a group by itself, so large groups count for far more.

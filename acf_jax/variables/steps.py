@@ -55,8 +55,8 @@ def quantile_bins(values: np.ndarray, count: int) -> Int[np.ndarray, "..."]:
 
 def cells_of(values: Float[np.ndarray, " N"]) -> Int[np.ndarray, " N"]:
     """Each value's level, or its quantile if the levels are too many for these rows."""
-    (levels, codes), most = np.unique(values, return_inverse=True), 2 + len(values) // 25
-    return codes if len(levels) <= min(most, 32) else quantile_bins(values, min(most, 32))
+    (levels, codes), most = np.unique(values, return_inverse=True), min(2 + len(values) // 25, 32)
+    return codes if len(levels) <= most else quantile_bins(values, most)
 
 
 class Steps:
