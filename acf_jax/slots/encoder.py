@@ -14,7 +14,7 @@ from acf_jax.data.transitions import Transitions
 from acf_jax.modules import in_pieces
 from acf_jax.nets.layers import MLP
 from acf_jax.nets.standard import Observations, StandardEncoder
-from acf_jax.slots.learning import learned, train
+from acf_jax.slots.learning import learned, train, weight
 from acf_jax.slots.points import Points, background_of, points_of
 from acf_jax.slots.things import AREA, COLUMNS, PLACE, SIZE, THINGS, Slots
 from acf_jax.training.compiling import jit
@@ -49,21 +49,27 @@ class SlotEncoder(StandardEncoder):
         return jax.lax.map(lambda frame: points_of(frame, self.background, self.floor), frames)
 
     def features(self, x: Observations) -> Float[Array, "N F"]:
-        """Each thing's description, and then the thumbnail. Features come back as they are."""
+        """Each thing's description, the thumbnail, and then how much the frame has of each part.
+
+        The head does not read those amounts. Features come back as they are.
+        """
         x = jnp.asarray(x)
         if x.ndim == 2:
             return x
         (height, width, channels), size = self.input_shape, len(x)
-        things = self.slots.describe(self.points(x), self.input_shape)
+        things = self.slots.describe(points := self.points(x), self.input_shape)
+        amounts = jnp.stack([points.pixels * (points.contrast > 0), weight(points)], 1)
+        amounts = jnp.sqrt(amounts @ self.slots.parts(points))
         down, across = (overlaps(side, THUMBNAIL) for side in (height, width))
         across = np.kron(across, np.eye(channels, dtype=np.float32)).T / across[0].sum()
         with jax.default_matmul_precision("highest"):
             small = down / down[0].sum() @ x.reshape(size, height, -1).astype(float) @ across / 255
-        return jnp.hstack([things.reshape(size, -1), small.reshape(size, -1)])
+        return jnp.hstack([part.reshape(size, -1) for part in (things, small, amounts)])
 
     def __call__(self, x: Observations, *, training: bool = False) -> Float[Array, "N K"]:
         mean, variance = jax.lax.stop_gradient((self.feature_mean, self.feature_variance))
-        return jnp.tanh(self.head((self.features(x) - mean) * jax.lax.rsqrt(variance)))
+        features = self.features(x)[:, : len(mean)]
+        return jnp.tanh(self.head((features - mean) * jax.lax.rsqrt(variance)))
 
     def calibrated(self, features: Float[Array, "N F"]) -> Self:
         return self  # the slots do not change as the head trains
@@ -82,7 +88,8 @@ class SlotEncoder(StandardEncoder):
         points = jax.device_put(in_pieces(points_in, encoder, data.frames, both))
         slots = learned(self.slots, points, self.input_shape, steps, key)
         encoder = eqx.tree_at(lambda e: e.slots, encoder, slots)
-        sample = in_pieces(features_of, encoder, data.frames, both[:1024])
+        read = len(self.feature_mean)
+        sample = in_pieces(features_of, encoder, data.frames, both[:1024])[:, :read]
         # The least spread that counts, so that the noise of a still thing is not magnified
         units = np.full(sample.shape[1], 0.15, np.float32)
         units[: THINGS * COLUMNS].reshape(THINGS, -1)[:, [AREA, *PLACE, *SIZE]] = 8, 1, 1, 1, 1

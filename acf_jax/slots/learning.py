@@ -18,11 +18,14 @@ from acf_jax.slots.things import (
     PARTS,
     THINGS,
     UNFAMILIAR,
+    Places,
+    Shares,
     Slots,
     cells,
     centroids,
     distances,
     modes,
+    stem,
 )
 from acf_jax.training.compiling import jit
 
@@ -98,6 +101,23 @@ def measured_parts(slots: Slots, points: Points) -> Parts:
     return Parts(*(a.reshape(2, -1, *a.shape[1:]).swapaxes(1, -1).swapaxes(0, 1) for a in found))
 
 
+def pivot(places: Places, areas: Shares, anchor: Array, reach: Array) -> Float[Array, "2 K"]:
+    """Where the long axes of each thing's stem meet, over the frames.
+
+    The nearest pixels alone fall short of a pivot, which never moves and so is background.
+    """
+    weights = stem(places, areas, anchor, reach)
+    centres = centroids(places, weights)
+    offsets = places[..., None] - centres[:, :, None]
+    spread = jnp.einsum("nipk,njpk,npk->nkij", offsets, offsets, weights)
+    sizes, axes = jnp.linalg.eigh(spread)
+    oblong = (sizes[..., 1] - sizes[..., 0]) / (sizes[..., 1] + 1e-9)
+    normals = axes[..., 0] * oblong[..., None] / len(places) ** 0.5
+    gram = jnp.einsum("nki,nkj->kij", normals, normals) + 0.003 * jnp.eye(2)
+    pull = jnp.einsum("nki,nkj,njk->ki", normals, normals, centres - anchor)
+    return anchor + jnp.linalg.solve(gram, pull[..., None])[..., 0].T
+
+
 @jit
 def calibrated(slots: Slots, points: Points, shape: Shape) -> Slots:
     """With the statistics of each thing in these frames."""
@@ -137,6 +157,9 @@ def calibrated(slots: Slots, points: Points, shape: Shape) -> Slots:
 
     anchor = jax.lax.fori_loop(0, 40, nearer, (seen[:, None] * centres).sum(0))
     reach = 1 + (seen * jnp.linalg.norm(centres - anchor, axis=1)).sum(0)
+    anchor = jax.lax.fori_loop(
+        0, 8, lambda _, at: pivot(points.place[:256], areas[:256], at, reach), anchor
+    )
     statistics = visits, least, anchor, reach
     return eqx.tree_at(lambda s: (s.visits, s.least, s.anchor, s.reach), slots, statistics)
 

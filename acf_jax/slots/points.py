@@ -27,7 +27,8 @@ def background_of(frames: UInt8[np.ndarray, "N H W C"]) -> tuple[np.ndarray, np.
     """The frame without its things, and the contrast that noise alone stays under.
 
     It is the median frame, but for pixels of a rare colour that now and then show the commonest:
-    there the median is a thing that seldom leaves its place.
+    there the median is a thing that seldom leaves its place. Frames of another scene, such as the
+    next room, have no say in that.
     """
     median = np.sort(frames, axis=0, kind="stable")[len(frames) // 2]
 
@@ -38,7 +39,9 @@ def background_of(frames: UInt8[np.ndarray, "N H W C"]) -> tuple[np.ndarray, np.
     colours = median.reshape(-1, median.shape[-1])
     _, kind, counts = np.unique(colours >> 4, axis=0, return_inverse=True, return_counts=True)
     usual = np.median(colours[kind.ravel() == counts.argmax()], 0).astype(np.uint8)
-    hidden = ((apart(frames, usual) <= floor / 2).mean(0) > 0.01) & (apart(median, usual) > floor)
+    changed = (apart(frames, median) > floor).mean((1, 2))
+    scene = frames[changed <= 3 * np.median(changed) + 0.02]
+    hidden = ((apart(scene, usual) <= floor / 2).mean(0) > 0.01) & (apart(median, usual) > floor)
     hidden &= (counts[kind] < counts.max() / 5).reshape(hidden.shape)
     return np.where(hidden[..., None], usual, median), np.float32(floor)
 

@@ -41,6 +41,11 @@ def modes(places: Places, weights: Shares, widths: Widths, steps: int) -> Centre
     return centres
 
 
+def stem(places: Places, areas: Shares, anchor: Float[Array, "2 K"], reach: Array) -> Shares:
+    """The part of each thing that is next to its anchor."""
+    return areas / (1 + 4 * distances(places, anchor[None], reach * np.ones((2, 1)))) ** 4
+
+
 class Slots(eqx.Module):
     """A small network gives each point to a part, by its look alone. Parts make up things."""
 
@@ -53,7 +58,7 @@ class Slots(eqx.Module):
     palette: Float[Array, "colours K"]  # how far each colour is its own
     visits: Float[Array, "cells K"]  # 1 where it was seen
     least: Float[Array, " K"]  # the smallest area at which it counts as seen
-    anchor: Float[Array, "2 K"]  # the point that it stays closest to
+    anchor: Float[Array, "2 K"]  # the point that it stays closest to, or swings about
     reach: Float[Array, " K"]  # the usual distance from there to its centre
 
     def __init__(self, shape: tuple[int, ...], *, key: PRNGKeyArray) -> None:
@@ -110,9 +115,8 @@ class Slots(eqx.Module):
         colour = [mean(points.look[..., c, None] / 255) for c in channels]
         columns = [jnp.ones_like(area), area, *centres.swapaxes(0, 1), tall**0.5, wide**0.5]
         away = distances(points.place, self.anchor[None], self.reach * np.ones((2, 1)))
-        bearing = (centroids(points.place, areas / (1 + 4 * away) ** 4) - self.anchor).swapaxes(
-            0, 1
-        )
+        near = centroids(points.place, stem(points.place, areas, self.anchor, self.reach))
+        bearing = (near - self.anchor).swapaxes(0, 1)
         bearing *= (mean(away < 0.25) > 0.01) / (jnp.hypot(*bearing) + 1e-6)  # or it has left it
         table = jnp.stack([*columns, *colour, *second, *third, *bearing], -1)
         return table * (area > self.least + 1e-3)[..., None]
