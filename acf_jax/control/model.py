@@ -25,7 +25,7 @@ HIDDEN = -1  # the counts' values in a frame that hides what the agent moves
 
 def are_hidden(entries: Entries, table: Rows, latents: int) -> Bool[np.ndarray, " N"]:
     """The frames that show none of these variables' things, so that their values mean nothing."""
-    on_things = bool(entries) and all(entry.get("thing") is not None for entry in entries)
+    on_things = bool(entries) and all(e.get("thing") is not None or e.get("adds") for e in entries)
     return (places(entries, table, latents)[..., 0] <= -1).all(1) & on_things
 
 

@@ -20,6 +20,7 @@ from acf_jax.variables.saved import VARIABLES, places, read_variables, save_vari
 from acf_jax.variables.scores import variable_scores
 from acf_jax.variables.search import search
 from acf_jax.variables.steps import Candidate, Steps, fitted, sample
+from acf_jax.variables.tallies import accuracy
 
 SEARCHED = 30_000  # transitions: enough to show an effect that one step in a thousand has
 MODELLED = 100_000  # a rule such as a door's must be seen in each layout
@@ -51,6 +52,8 @@ def measured(
         about = e.get("reads", "latent"), e["levels"], e["period"]
         pair = values[..., i]
         noise = Candidate(steps, variables.readouts[i], pair, *about, seen=pair != OFF_SCREEN).noise
+        if e.get("adds"):  # a count has no place, but the actions are a second opinion on it
+            agreements[i] = accuracy(steps, pair, e["adds"], e["levels"])
         measures = {"agreement": agreements[i], "noise": noise, "flicker": e.get("flicker", 0)}
         found.append({"reliability": None} | e | {"measures": measures})
     return found

@@ -34,6 +34,7 @@ def described(steps: Steps, found: list[Candidate]) -> tuple[list[Candidate], li
                 "reads": variable.reads,
                 "thing": variable.thing,
                 "inputs": list(variable.columns) if variable.reads == "input" else [],
+                "adds": list(variable.adds),
                 "period": variable.period,
                 "axis": variable.reads if variable.reads in ("row", "column") else None,
                 "static": variable.static,

@@ -150,9 +150,10 @@ def of_things(steps: Steps, latents: int, anchors: Float[np.ndarray, "2 K"]) -> 
         on_grid = found and all(place.levels for place in found)
         offers.append((thing, found, [] if on_grid else angles(thing, steady, anchor)))
     whole.about["area"] = np.median(whole[[AREA]])
-    unexplained = whole.seen.all() and sum(len(swings) for *_, swings in offers) < 2
-    # Slots may cut a jointed body anywhere, and then only the whole of it swings.
-    if unexplained and len(joints := angles(whole, [whole], anchors[:, -1])) == 2:
+    joints = angles(whole, [whole], anchors[:, -1]) if whole.seen.all() else []
+    # Slots may cut a jointed body anywhere, and then the whole of it swings more cleanly.
+    rivals = sorted([1, 1, *(angle.noise for *_, swings in offers for angle in swings)])[:2]
+    if len(joints) == 2 and sum(joint.noise for joint in joints) < sum(rivals):
         yield from joints
         offers = [offer for offer in offers if all(place.static for place in offer[1] + offer[2])]
     for thing, found, swings in offers:

@@ -31,7 +31,7 @@ class Refiner:
         self.mean, self.scale = x.mean(0), np.hypot(x.std(0), 0.02)
         self.x = np.c_[(x - self.mean) / self.scale, steps.x[:, -1]]
         gram = (self.x.T @ self.x).astype(float) + 2e-3 * len(x) * np.eye(self.x.shape[1])
-        self.inverse = np.linalg.inv(gram).astype(np.float32)
+        self.gram, self.inverse = gram, np.linalg.inv(gram).astype(np.float32)
         # The action that leads from each frame to the one after it, or a further one for none
         data, (source, target) = steps.data, steps.ends
         self.actions = 1 if data.continuous else len(data.action_names)
@@ -74,6 +74,11 @@ class Refiner:
             scores = self.x @ weights
         return weights, scores
 
+    def readout(self, weights: Float[np.ndarray, "C+1 L"]) -> Readout:
+        choice = self.steps.weights(self.columns, weights[:-1].T / self.scale)
+        choice[:, -1] = weights[-1] - (self.mean / self.scale) @ weights[:-1]
+        return Readout(choice, self.steps.weights([-1], np.arange(len(choice))[:, None]))
+
     def __call__(self, candidate: Candidate) -> Candidate:
         """The mended candidate, if its steps are clearly simpler and it is still much the same."""
         given = dataclasses.replace(candidate, seen=None)  # as a user would get it
@@ -97,11 +102,9 @@ class Refiner:
             missed = np.mean(scores.argmax(1) != labels)
             if missed > 0.1 or (missed < 1e-3 and np.mean(labels != before) < 1e-3):
                 break
-        choice = self.steps.weights(self.columns, weights[:-1].T / self.scale)
-        choice[:, -1] = weights[-1] - (self.mean / self.scale) @ weights[:-1]
         labels = (self.x @ weights).argmax(1)
         kept = shown * (labels == first) @ one_hot[first] >= 0.4 * shown @ one_hot[first]
-        readout = Readout(choice, self.steps.weights([-1], np.arange(len(one_hot))[:, None]))
-        mended = dataclasses.replace(given, readout=readout, values=labels[self.steps.ends] * 1.0)
+        values = labels[self.steps.ends] * 1.0
+        mended = dataclasses.replace(given, readout=self.readout(weights), values=values)
         simpler = mended.noise < given.noise and mended.moved.sum() <= given.moved.sum() * 1.02
         return mended if simpler and kept.all() else candidate

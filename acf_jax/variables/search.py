@@ -11,16 +11,16 @@ from jaxtyping import Float
 
 from acf_jax.variables.proposals import proposals
 from acf_jax.variables.refinement import Refiner
-from acf_jax.variables.steps import Candidate, Steps, fitted, thinned
+from acf_jax.variables.steps import Candidate, Steps, explained, fitted, thinned
+from acf_jax.variables.tallies import tallies
 
 MOST = 20  # variables
 ROWS = 6000
 # The share of its variance that a candidate must add. What is measured directly is believed
 # sooner than what may be a side effect of other things, or a mixture of them.
 PLACES = ("row", "column", "site", "angle")
-PRICES = {"input": 0.005, "latent": 0.6, "height": 0.35, "width": 0.35} | dict.fromkeys(
-    PLACES, 0.04
-)
+PRICES = {"input": 0.005, "latent": 0.6, "height": 0.35, "width": 0.35}
+PRICES |= dict.fromkeys(PLACES, 0.04)
 OTHER_PRICE = 0.25
 
 
@@ -50,12 +50,30 @@ def novelty(candidate: Candidate, others: Sequence[Candidate]) -> float:
     return float(min(1, min(errors) / (y.var(0).sum() + 1e-12)))
 
 
+def side_effect(candidate: Candidate, others: Sequence[Candidate]) -> bool:
+    """Whether it moves, but within an episode only with the discrete others, as a shadow does."""
+    episodes, y = candidate.steps.data.episodes, candidate.coded(candidate.values[1])
+    state = np.stack([episodes, *(other.values[1] for other in others if other.levels)], 1)
+
+    def left(keys: np.ndarray) -> float:
+        cells = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+        repeats = 1 - (cells.max() + 1) / len(y)
+        variance = sum(each.var() * (1 - explained(cells, each)) for each in y.T)
+        return variance / repeats if repeats > 0.3 else np.nan
+
+    moving = left(episodes)
+    return moving > 0.1 * y.var(0).sum() and left(state) < 0.01 * moving
+
+
 def chosen(candidates: list[Candidate]) -> list[Candidate]:
     prices = PRICES if any(c.reads != "latent" for c in candidates) else {}
 
     def price(candidate: Candidate) -> float:
         unsteady = 2 * min(candidate.flicker, 3 * candidate.noise + 0.02)
-        return prices.get(candidate.reads, OTHER_PRICE) + unsteady
+        return 0.01 if candidate.adds else prices.get(candidate.reads, OTHER_PRICE) + unsteady
+
+    def doubt(c: Candidate) -> float:
+        return c.noise * (not c.adds) + price(c) - np.log1p(c.area) / 50
 
     def worth_keeping(candidate: Candidate, others: list[Candidate]) -> bool:
         least = price(candidate) + candidate.noise * bool(prices)
@@ -70,13 +88,14 @@ def chosen(candidates: list[Candidate]) -> list[Candidate]:
         return sound and all(novelty(candidate, each) > least for each in rivals)
 
     kept: list[Candidate] = []
-    ranked = sorted(candidates, key=lambda c: c.noise + price(c) - np.log1p(c.area) / 50)
+    ranked = sorted(candidates, key=doubt)
     for candidate in ranked + [c for c in ranked if c.reads in PLACES[:2] and not c.levels]:
         kept += [candidate] * (candidate not in kept and worth_keeping(candidate, kept))
     for candidate in kept[::-1]:  # what came early may follow from what came later
         others = [other for other in kept if other is not candidate]
         peers = [other for other in others if price(other) < price(candidate) + 0.1]
-        if not worth_keeping(candidate, peers):
+        suspect = prices and price(candidate) > 0.1
+        if not worth_keeping(candidate, peers) or (suspect and side_effect(candidate, others)):
             kept = others
         elif (
             prices and candidate.levels and novelty(candidate, others) < 0.7
@@ -94,5 +113,11 @@ def chosen(candidates: list[Candidate]) -> list[Candidate]:
 def search(steps: Steps, latents: int, anchors: np.ndarray | None) -> list[Candidate]:
     candidates = [c for c in proposals(steps, latents, anchors) if c.values.std() > 0]
     refine = Refiner(steps, slice(0 if anchors is None else latents, steps.x.shape[1] - 1))
-    kept = chosen([c if c.reads == "input" else refine(c) for c in candidates])
-    return sorted(kept, key=lambda c: -c.steering - c.moved.mean() * (c.reads in PLACES))[:MOST]
+    candidates = [c if c.reads == "input" else refine(c) for c in candidates]
+    if anchors is not None and not steps.data.continuous:
+        candidates += list(tallies(steps, refine, candidates))
+
+    def importance(c: Candidate) -> float:
+        return c.steering + c.moved.mean() * (c.reads in PLACES) + bool(c.adds)
+
+    return sorted(chosen(candidates), key=importance, reverse=True)[:MOST]

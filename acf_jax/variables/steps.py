@@ -76,6 +76,11 @@ class Steps:
         episodes = np.unique(data.episodes, return_inverse=True)[1]
         self.groups = episodes if episodes.max() >= 8 else np.arange(len(data)) * 12 // len(data)
 
+    @cached_property
+    def effective(self) -> Bool[np.ndarray, " N"]:
+        """Whether each step changed the frame."""
+        return (np.abs(self.x[self.ends[1]] - self.x[self.ends[0]]) > 1e-3).any(1)
+
     def weights(self, columns: Any, values: Any = 1.0) -> Float[np.ndarray, "... C+1"]:
         """Rows of a readout, which are 0 outside `columns`. Column −1 is the constant."""
         rows = np.zeros((*np.shape(values)[:-1], self.x.shape[1]))
@@ -90,7 +95,7 @@ class Candidate:
     steps: Steps
     readout: Readout
     values: Pair
-    reads: str  # what it is of its thing, or "latent" or "input"
+    reads: str  # what it is of its thing, or "latent", "input" or "count"
     levels: int | None = None
     period: float | None = None  # of a cycle
     thing: int | None = None
@@ -98,6 +103,7 @@ class Candidate:
     flicker: float = 0.0  # how often that jumps, as it does where a slot holds no one thing
     columns: tuple[int, ...] = ()  # the latents or inputs that it reads
     seen: Bool[np.ndarray, "2 N"] | None = None  # where it means something, if not everywhere
+    adds: tuple[int, ...] = ()  # what each action adds to a count
 
     @cached_property
     def shown(self) -> Bool[np.ndarray, "2 N"]:

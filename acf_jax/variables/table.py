@@ -13,6 +13,8 @@ MOST_NAMED = 4  # actions in one cell of the table
 def reads(variable: dict[str, Any]) -> str:
     if variable.get("thing") is not None:
         return f"{variable['reads']} of thing {variable['thing']}"
+    if variable.get("reads") == "count":
+        return "the whole frame"
     inputs = [f"obs[{i}]" for i in variable.get("inputs", ())]
     return " ".join(inputs + [f"z{i}" for i in variable["latents"]])
 
