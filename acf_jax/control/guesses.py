@@ -1,6 +1,7 @@
 """A factored model's guess for each action that a state has not seen.
 
-It has a tree for each variable's change, for the reward and for the end of the episode.
+It has a tree for each variable's change, and one for the reward and the episode's end together:
+a last reward that was guessed without its end could be collected for ever.
 """
 
 from collections.abc import Callable
@@ -31,17 +32,18 @@ def modelled(memory: Experience, states: States, count: int) -> Table:
     x = inputs(before[known], memory.actions[rows[known]])
 
     def guesser(outcomes: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        kinds, labels = np.unique(outcomes[known], return_inverse=True)
+        kinds, labels = np.unique(outcomes[known], axis=0, return_inverse=True)
         tree = DecisionTreeClassifier(random_state=0).fit(x, labels)
-        return lambda asked: kinds.take(np.asarray(tree.predict(asked), int))
+        return lambda asked: kinds[np.asarray(tree.predict(asked), int)]
 
-    outcomes = *(after - before).T, memory.rewards[rows].round(1), memory.terminals[rows]
+    outcomes = *(after - before).T, np.c_[memory.rewards[rows].round(1), memory.terminals[rows]]
     guessers, guesses = list(map(guesser, outcomes)), []
     states, (state, action) = table.states, np.nonzero(table.tries == 0)
     low, high = states.min(0), states.max(0)
     for _ in range(DEPTH if len(state) else 0):  # each round asks about the last one's new states
         asked = inputs(states[state], action).astype(np.float32)
-        *changes, reward, ends = (guess(asked) for guess in guessers)
+        *changes, result = (guess(asked) for guess in guessers)
+        reward, ends = result[:, 0], result[:, 1] > 0
         reached = np.clip(states[state] + np.transpose(changes), low, high)
         guesses.append((state * count + action, keys(reached), reward, ends))
         new, first = np.unique(keys(reached[~ends]), return_index=True)

@@ -99,7 +99,10 @@ class Reader:
         table = self.distinct().astype(np.float32)
         data = memory.transitions(table, tuple(self.config["action_names"]))
         some = Steps(sample(data, 10_000))  # its frames are gone, and so are their landmarks
-        self.variables = conclusion.discover(self.folder, self.encoder, data, some, [])
+        # Whole episodes, as a switch is counted from their starts
+        order = np.random.default_rng(0).permutation(memory.size)[data.episodes]
+        searched = data.take(np.sort(np.argsort(order, kind="stable")[: conclusion.SEARCHED]))
+        self.variables = conclusion.discover(self.folder, self.encoder, searched, some, [])
         self.entries = self.variables.entries
         save_model(self.folder, data)
         write_json(
