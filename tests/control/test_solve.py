@@ -15,7 +15,7 @@ from PIL import Image
 import acf_sparse
 import common
 import solve
-from acf_jax.control import perception, playing, tabular
+from acf_jax.control import guesses, perception, playing, tabular
 from acf_jax.control.agent import inputs_for
 from acf_jax.control.experience import Experience
 from acf_jax.control.model import save_model
@@ -178,3 +178,13 @@ def test_the_network_reads_a_goal_and_what_moves_but_not_a_score():
     entry = {"controllable": False, "reward_parent": False, "period": None}
     entries = [entry | {"static": static} for static in (False, True, True)]
     assert inputs_for(entries, memory, np.arange(2)).used.tolist() == [0, 2]
+
+
+def test_the_model_never_guesses_a_last_reward_that_can_be_had_again():
+    rng, memory = np.random.default_rng(0), Experience.empty(600, 3)
+    states = rng.integers(6, size=(300, 3))
+    ends = rng.random(300) < 0.2
+    before, after = memory.see(states), memory.see(states)
+    memory.link(before, rng.integers(4, size=300), ends * rng.uniform(0.5, 1, 300), ends, after)
+    table = guesses.modelled(memory, np.tile(memory.values.astype(int), 2), 4)
+    assert 0.5 < table.values(table.rewards, 0.99).max() <= 1
