@@ -11,6 +11,7 @@ from jaxtyping import Float
 
 from acf_jax.control.experience import Experience
 from acf_jax.control.model import save_model
+from acf_jax.control.tabular import keys
 from acf_jax.errors import require
 from acf_jax.files import write_json
 from acf_jax.gym import ids
@@ -43,6 +44,18 @@ def misses_changes(memory: Experience) -> bool:
     return bool(any(np.bincount(actions, looks & ~values) > 5 + np.bincount(actions, looks) / 2))
 
 
+def confusion(memory: Experience, values: Float[np.ndarray, "N V"]) -> float:
+    """The steps of which the values and the action do not tell whether the frame will change.
+
+    Each distinct pair of those costs a little too, or a variable for every frame would be best.
+    """
+    rows = memory.steps
+    pairs = np.unique(keys(np.c_[values[rows], memory.actions[rows]]), return_inverse=True)[1]
+    still = memory.looks[rows] == memory.looks[memory.following[rows]]
+    errors = np.minimum(np.bincount(pairs, still), np.bincount(pairs, ~still))
+    return float(errors.sum() + len(errors) / 50)
+
+
 class Reader:
     """A run's frames to its variables, which it can refit to what the agent's play has shown."""
 
@@ -63,10 +76,10 @@ class Reader:
     def table(self, frames: list[np.ndarray], encoder: Any = None) -> Float[np.ndarray, "N C"]:
         if not self.discrete:
             return np.asarray(table_of(encoder or self.encoder, np.stack(frames)))
-        for frame, key in zip(frames, keys := [hash(f.tobytes()) for f in frames], strict=True):
+        for frame, key in zip(frames, known := [hash(f.tobytes()) for f in frames], strict=True):
             if key not in self.rows:
                 self.rows[key] = np.array(table_of(self.encoder, frame[None]))[0]
-        return np.stack([self.rows[key] for key in keys])
+        return np.stack([self.rows[key] for key in known])
 
     def seen(self, table: Float[np.ndarray, "N C"]) -> tuple[Float[np.ndarray, "N V"], Any]:
         rows = table.astype(np.float16) if self.discrete else ()
@@ -80,9 +93,7 @@ class Reader:
     def refit(self, memory: Experience, key: Any, stuck: bool) -> bool:
         """Gives whether the variables are new ones. `memory` then holds those."""
         if self.discrete:
-            if again := stuck or misses_changes(memory):
-                self.search_again(memory)
-            return again
+            return (stuck or misses_changes(memory)) and self.search_again(memory)
         if hasattr(self.encoder, "refitted") and len(self.pairs) == RECENT:
             frames = np.array(self.pairs, np.uint8).swapaxes(0, 1)
             encoder = self.encoder.refitted(frames.reshape(-1, *frames.shape[2:]), key)
@@ -95,18 +106,23 @@ class Reader:
                 save_tree(self.folder / ENCODER, encoder)
         return False
 
-    def search_again(self, memory: Experience) -> None:
+    def search_again(self, memory: Experience) -> bool:
+        """The new variables are taken unless they confuse more steps than the old."""
         table = self.distinct().astype(np.float32)
         data = memory.transitions(table, tuple(self.config["action_names"]))
-        some = Steps(sample(data, 10_000))  # its frames are gone, and so are their landmarks
         # Whole episodes, as a switch is counted from their starts
         order = np.random.default_rng(0).permutation(memory.size)[data.episodes]
         searched = data.take(np.sort(np.argsort(order, kind="stable")[: conclusion.SEARCHED]))
-        self.variables = conclusion.discover(self.folder, self.encoder, searched, some, [])
-        self.entries = self.variables.entries
+        found = conclusion.discover(self.folder, self.encoder, searched)
+        values = found(table)[memory.looks]
+        if confusion(memory, values) > confusion(memory, memory.values):
+            return False
+        # The frames are gone, and so are their landmarks.
+        conclusion.adopt(self.folder, found, Steps(sample(data, 10_000)), [])
+        self.variables, self.entries, memory.values = found, found.entries, values
         save_model(self.folder, data)
         write_json(
             self.folder / METRICS,
             self.metrics | {"variables": self.entries, "variable_scores": None},
         )
-        memory.values = self.variables(table)[memory.looks]
+        return True

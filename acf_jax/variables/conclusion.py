@@ -59,23 +59,29 @@ def measured(
     return found
 
 
-def discover(
-    folder: Path, encoder: Any, table: Transitions, held_out: Steps, marks: list[Candidate]
-) -> Variables:
-    """Find and save a run's variables. `table` has latents and features as frames."""
+def discover(folder: Path, encoder: Any, table: Transitions) -> Variables:
+    """A run's variables, not yet judged or saved. `table` has latents and features as frames."""
     config, steps = read_config(folder), Steps(sample(table, SEARCHED))
     latents, width = latent_count(config), table.frames.shape[1]
     slots = getattr(encoder, "slots", None)
     found, entries = described(steps, search(steps, latents, slots and np.asarray(slots.anchor)))
     variables = Variables(entries, [v.readout for v in found], np.zeros(width), np.ones(width))
     known, where = variables(table.frames), places(entries, table.frames, latents, zoom_of(config))
-    rated = map(trust.reliability, measured(variables, entries, held_out, marks))
-    lines = pixel_lines(entries, known, where)
-    for entry, reliability, line in zip(entries, rated, lines, strict=True):
-        entry |= {"reliability": round(reliability, 3), "pixels": line}
+    for entry, line in zip(entries, pixel_lines(entries, known, where), strict=True):
+        entry["pixels"] = line
+    return variables
+
+
+def adopt(
+    folder: Path, variables: Variables, held_out: Steps, marks: list[Candidate]
+) -> list[Entry]:
+    """Rate new variables, and save them as the run's. Gives their measured entries."""
+    entries = measured(variables, variables.entries, held_out, marks)
+    for own, entry in zip(variables.entries, entries, strict=True):
+        own["reliability"] = entry["reliability"] = round(trust.reliability(entry), 3)
     (folder / MODEL).unlink(missing_ok=True)  # it was of other variables
     save_variables(folder, variables)
-    return variables
+    return entries
 
 
 def conclude(
@@ -91,11 +97,13 @@ def conclude(
     saved = json.loads((folder / METRICS).read_bytes()) if (folder / METRICS).exists() else {}
     keep = "variables" in saved and (folder / VARIABLES).exists()
     marks = landmarks.landmarks(held_out)
-    variables = read_variables(folder) if keep else discover(folder, encoder, table, steps, marks)
-    entries = measured(variables, saved["variables"] if keep else variables.entries, steps, marks)
-    known, values = (variables(each.frames)[each.source] for each in tables)
-    if not keep:
+    if keep:
+        variables = read_variables(folder)
+        entries = measured(variables, saved["variables"], steps, marks)
+    else:
+        entries = adopt(folder, variables := discover(folder, encoder, table), steps, marks)
         seeds.save_examples(folder, held_out)
+    known, values = (variables(each.frames)[each.source] for each in tables)
     if figures and entries:
         from acf_jax.variables import figure, film
 

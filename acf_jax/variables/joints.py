@@ -9,14 +9,14 @@ from acf_jax.variables.steps import fitted
 Points = Float[np.ndarray, "N 2"]
 
 
-def circle(points: Points) -> Float[np.ndarray, " 2"] | None:
+def circle(points: Points, slack: float = 0.15) -> Float[np.ndarray, " 2"] | None:
     """The centre of a circle that the points lie on, if they go a good way round it."""
     middle = points.mean(0)
     centred = points - middle
     centre = fitted(np.c_[2 * centred, np.ones(len(points))], (centred**2).sum(1))[:2]
     radii = np.hypot(*(centred - centre).T)
     far_round = np.hypot(*centre) < 0.9 * radii.mean()
-    return centre + middle if far_round and radii.std() < 0.15 * centred.std(0).max() else None
+    return centre + middle if far_round and radii.std() < slack * centred.std(0).max() else None
 
 
 def hinged(arm: Points, sizes: Points) -> bool:

@@ -88,7 +88,9 @@ class Source:
         return self.make(readout, "angle", OFF_SCREEN, period=2 * np.pi if whole else None)
 
 
-def angles(thing: Source, others: list[Source], anchor: np.ndarray) -> list[Candidate]:
+def angles(
+    thing: Source, others: list[Source], anchor: np.ndarray, slack: float = 0.15
+) -> list[Candidate]:
     """The angles that stand for a thing's place, if it swings."""
 
     def vector(*terms: tuple[list[int], Any]) -> Vector:
@@ -98,7 +100,7 @@ def angles(thing: Source, others: list[Source], anchor: np.ndarray) -> list[Cand
     if thing not in others or len(np.unique(place.round(), axis=0)) < 12:
         return []
     if len(np.unique(place // 2, axis=0)) > 24:  # a few places fit any curve
-        if (centre := circle(place)) is not None:
+        if (centre := circle(place, slack)) is not None:
             return [thing.angle(vector(own, ([-1], -centre)))]
         near = thing[BEARING][thing.seen].any(1).mean() > 0.97
         if near and (fit := two_links((place - anchor)[::4], thing[BEARING][thing.seen][::4])):
@@ -150,10 +152,12 @@ def of_things(steps: Steps, latents: int, anchors: Float[np.ndarray, "2 K"]) -> 
         on_grid = found and all(place.levels for place in found)
         offers.append((thing, found, [] if on_grid else angles(thing, steady, anchor)))
     whole.about["area"] = np.median(whole[[AREA]])
-    joints = angles(whole, [whole], anchors[:, -1]) if whole.seen.all() else []
+    # Whatever else shows draws the whole foreground's centre a little off its circle.
+    pivoted = whole[BEARING].any(1).mean() > 0.97
+    joints = angles(whole, [whole], anchors[:, -1], 0.25) if whole.seen.all() and pivoted else []
     # Slots may cut a jointed body anywhere, and then the whole of it swings more cleanly.
-    rivals = sorted([1, 1, *(angle.noise for *_, swings in offers for angle in swings)])[:2]
-    if len(joints) == 2 and sum(joint.noise for joint in joints) < sum(rivals):
+    rivals = sorted([1, 1, *(angle.noise for *_, swings in offers for angle in swings)])
+    if sum(joint.noise for joint in joints) < sum(rivals[: len(joints)]):
         yield from joints
         offers = [offer for offer in offers if all(place.static for place in offer[1] + offer[2])]
     for thing, found, swings in offers:

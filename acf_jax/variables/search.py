@@ -94,7 +94,7 @@ def chosen(candidates: list[Candidate]) -> list[Candidate]:
     for candidate in kept[::-1]:  # what came early may follow from what came later
         others = [other for other in kept if other is not candidate]
         peers = [other for other in others if price(other) < price(candidate) + 0.1]
-        suspect = prices and candidate.reads not in PLACES
+        suspect = prices and price(candidate) > 0.1 and candidate.reads not in PLACES
         if not worth_keeping(candidate, peers) or (suspect and side_effect(candidate, others)):
             kept = others
         elif (
