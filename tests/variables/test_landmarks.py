@@ -50,7 +50,7 @@ def test_a_true_factor_is_reliable_whoever_moves_it_and_a_mixture_is_not(scene):
     values = np.c_[row, wanderer, row + wanderer, row + column, flickering]
     agreements = landmarks.agreements(values, [{"controllable": True}] * 5, found)
     measures = ({"agreement": each, "noise": 0.01, "flicker": 0} for each in agreements)
-    rated = [trust.reliability({"levels": None, "measures": each}) for each in measures]
+    rated = [trust.reliability({"reads": "latent", "measures": each}) for each in measures]
     assert min(rated[:2]) > 0.8 and max(rated[2:]) < 0.3
 
 
