@@ -22,7 +22,7 @@ from tyro.conf import OmitArgPrefixes
 import acf_sparse
 import common
 from acf_jax.control import playing
-from acf_jax.control.agent import AGENT, Agent, Arrays, best_actions, inputs_for, q_values
+from acf_jax.control.agent import AGENT, Agent, Arrays, best_actions, heads, inputs_for
 from acf_jax.control.experience import CLIP, Experience, Rows
 from acf_jax.control.model_learner import ModelLearner
 from acf_jax.control.perception import Reader
@@ -34,11 +34,12 @@ from acf_jax.store.encoders import tabulated
 from acf_jax.training.compiling import jit
 from acf_jax.worlds import builtin, sources
 
-CHUNK = 64  # of the network's updates
+CHUNK, RANK = 64, 6  # updates in one call, and numbers in the code of an action
+ADAM = optax.scale_by_adam(eps=1e-5)
 PROGRESS, RESULT = "progress.npz", "agent.json"
 Batch = tuple[Array, ...]
 Errors = Float[Array, "*chunk batch"]
-Layers = list[Float[Array, "1+inputs *outputs"]]
+Weights = list[Float[Array, "rows *columns"]]  # three layers, and then the actions' codes
 
 
 @dataclass(frozen=True)
@@ -67,37 +68,52 @@ class Args:
     """of a second, less noisy return. The network learns both, and acts by their sum"""
     horizon: int = 3
     """steps of reward in the network's targets"""
-    learning_rate: float = 1e-3
+    learning_rate: float = 7e-4
     """Adam's first step size, which falls towards 0"""
-    weight_decay: float = 1.0
-    """AdamW's. It is strong, or the network learns its few rewards by heart"""
+    weight_decay: float = 0.1
+    """AdamW's"""
+    lasso: float = 0.3
+    """a group lasso on each input, or the network learns its few rewards by heart"""
+    updates: int = 3
+    """of the network, for each step"""
     batch_size: int = 96
-    """steps in each of the network's updates, of which there is one a step"""
+    """steps in each of the network's updates"""
     read: OmitArgPrefixes[common.ReadOptions] = common.ReadOptions()
     gym: OmitArgPrefixes[common.GymOptions] = acf_sparse.Args.gym
 
 
-def optimiser(args: Args) -> optax.GradientTransformation:
-    rate = optax.cosine_decay_schedule(args.learning_rate, args.steps)
-    return optax.adamw(rate, eps=1e-5, weight_decay=args.weight_decay)
+def q_values(
+    net: Weights, x: Float[Array, "N D"], outputs: int | None = 2
+) -> Float[Array, "N A K"]:
+    """The two returns, and then the variables' changes. Actions share advantages by their codes."""
+    first, second, last, codes = net
+    mixes = jnp.c_[jnp.ones(len(codes)), codes - codes.mean(0)]
+    return jnp.einsum("nrk,ar->nak", heads([first, second, last[..., :outputs]], x), mixes)
 
 
-def loss(online: Layers, target: Layers, batch: Batch) -> tuple[Float[Array, ""], Errors]:
-    """Double Q-learning: the online network picks the next action, and the target values it."""
-    x, actions, rewards, discounts, x_next, weights = batch
+def loss(online: Weights, target: Weights, batch: Batch) -> tuple[Float[Array, ""], Errors]:
+    """Double Q-learning. Predicting the changes, too, teaches it which actions are alike."""
+    x, actions, rewards, discounts, x_next, weights, changes = batch
     rows = jnp.arange(len(x))
     following = q_values(target, x_next)[rows, q_values(online, x_next).sum(-1).argmax(1)]
-    errors = q_values(online, x)[rows, actions] - rewards - discounts * following
-    return (weights * optax.huber_loss(errors).sum(1)).mean(), jnp.abs(errors.sum(1))
+    taken = q_values(online, x, None)[rows, actions]
+    errors = taken[:, :2] - rewards - discounts * following
+    surprise = optax.huber_loss(taken[:, 2:], changes).mean()
+    return (weights * optax.huber_loss(errors).sum(1)).mean() + surprise, jnp.abs(errors.sum(1))
 
 
 @jit
 def train_chunk(state: tuple, batches: Batch, args: Args) -> tuple[tuple, Errors]:
+    schedule = optax.cosine_decay_schedule(args.learning_rate, args.steps * args.updates)
+
     def update(state: tuple, batch: Batch) -> tuple[tuple, Errors]:
         online, target, moments = state
         grads, errors = jax.grad(loss, has_aux=True)(online, target, batch)
-        changes, moments = optimiser(args).update(grads, moments, online)
-        online = optax.apply_updates(online, changes)
+        steps, moments = ADAM.update(grads, moments)
+        rate = schedule(moments.count)
+        online = jax.tree.map(lambda w, s: w - rate * (s + args.weight_decay * w), online, steps)
+        lengths = jnp.linalg.norm(online[0], axis=1, keepdims=True)
+        online[0] *= jnp.maximum(0, 1 - rate * args.lasso / (lengths + 1e-9))
         return (online, optax.incremental_update(online, target, 0.005), moments), errors
 
     return jax.lax.scan(update, state, batches)
@@ -114,10 +130,10 @@ class Network:
         width = self.inputs(*memory.history(first[:1], self.inputs.depth)).shape[1]
         self.x, self.known = np.zeros((room, width), np.float32), 0
         rng = np.random.default_rng(args.seed)
-        shapes = (1 + width, 128), (129, 128), (129, 1 + len(choices), 2)
-        layers = [jnp.array(rng.normal(0, shape[0] ** -0.5, shape)) for shape in shapes]
-        layers[-1] *= 0.01
-        self.state: Any = layers, layers, optimiser(args).init(layers)
+        shapes = (1 + width, 128), (129, 128), (129, 1 + RANK, 2 + len(self.inputs.used))
+        net = [jnp.array(rng.normal(0, shape[0] ** -0.5, shape)) for shape in shapes]
+        net = [*net[:2], 0.01 * net[2], jnp.array(rng.normal(0, RANK**-0.5, (len(choices), RANK)))]
+        self.state: Any = net, net, ADAM.init(net)
         # Weight decay draws values to 0, so they count from the usual reward's, in a small unit.
         self.discounts = np.array([args.discount, args.short_discount])
         self.usual = np.median(memory.rewards[first].clip(-CLIP, CLIP)) / (1 - self.discounts)
@@ -130,8 +146,10 @@ class Network:
 
     @property
     def policy(self) -> Arrays:
-        first, second, last = map(np.asarray, self.state[1])
-        layers = {"layer0": first, "layer1": second, "layer2": last @ np.ones(2, np.float32)}
+        first, second, last, codes = map(np.asarray, self.state[1])
+        both = last[..., 0] + last[..., 1]
+        layers = {"layer0": first, "layer1": second}
+        layers["layer2"] = np.hstack([both[:, :1], both[:, 1:] @ codes.T])
         return self.inputs._asdict() | layers | {"normed": True}
 
     def act(self, rows: Rows, progress: float) -> Int[np.ndarray, " copies"]:
@@ -146,7 +164,8 @@ class Network:
 
     def learn(self, steps: int) -> None:
         """Steps with large errors are replayed more often, and weigh less each time."""
-        memory, args, self.owed = self.memory, self.args, self.owed + steps
+        memory, args = self.memory, self.args
+        self.owed += steps * args.updates
         while self.owed >= CHUNK:
             new, self.known = np.arange(self.known, memory.size), memory.size - 1  # never empty
             self.x[new] = self.inputs(*memory.history(new, self.inputs.depth))
@@ -159,7 +178,8 @@ class Network:
             rewards -= self.death & (discounts == 0)
             weights = self.priorities[rows] ** -0.5
             batch = self.x[rows], memory.actions[rows], rewards, discounts, self.x[ends], weights
-            batches = tuple(a.reshape(CHUNK, -1, *a.shape[1:]) for a in batch)
+            changes = self.x[memory.following[rows], self.inputs.last_change]
+            batches = tuple(a.reshape(CHUNK, -1, *a.shape[1:]) for a in (*batch, changes))
             self.state, errors = train_chunk(self.state, batches, args)
             errors = np.asarray(errors).ravel()
             self.priorities[rows] = (errors / (errors.mean() + 1e-9) + 0.05) ** 0.6
@@ -195,6 +215,9 @@ def learn(
     leaves, structure = jax.tree.flatten(learner.state)
     if saved:
         memory.size = int(saved["size"])
+        shapes = [saved[name].shape for name in saved if name.startswith("state")]
+        same = sorted(shapes) == sorted(leaf.shape for leaf in leaves)
+        require(same, f"{folder} was begun with another network: start from it with --ckpt")
         learner.state = structure.unflatten(saved[f"state{n}"] for n in range(len(leaves)))
     curve, full, wins = saved.get("curve", np.zeros((0, 3))).tolist(), 0, 0
     copies, began = playing.Copies(read, memory, args.seed + spent), spent
@@ -251,7 +274,8 @@ def main(args: Args) -> None:
         args.steps >= 400 and args.episodes > 0, "--steps must be 400 or more, and --episodes 1"
     )
     discounts = all(0 < discount < 1 for discount in (args.discount, args.short_discount))
-    require(discounts and args.horizon > 0, "discounts lie between 0 and 1, and --horizon over 0")
+    require(discounts, "the discounts lie between 0 and 1")
+    require(min(args.horizon, args.updates) > 0, "--horizon and --updates must be 1 or more")
     source = saved["args"] if saved else asdict(args) | {"data": None}
     require(
         source["env"] not in (None, *builtin.WORLDS), "solve.py needs a Gymnasium id, with rewards"

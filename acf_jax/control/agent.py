@@ -53,6 +53,10 @@ class Inputs(NamedTuple):
         )
         return np.hstack([part.reshape(len(values), -1) for part in parts], dtype=np.float32)
 
+    @property
+    def last_change(self) -> slice:
+        return slice(2 * len(self.used), 3 * len(self.used))
+
 
 def inputs_for(entries: list[Arrays], memory: Experience, choices: np.ndarray) -> Inputs:
     """From random play. A score or a clock, which seldom changes and starts alike, is left out."""
@@ -87,20 +91,19 @@ def inputs_for(entries: list[Arrays], memory: Experience, choices: np.ndarray) -
     return Inputs(used, *scale, offsets / 12, choices, periods[used])
 
 
-def q_values(layers: list[Any], x: Float[Any, "N D"], normed: bool = True) -> Float[Any, "N A *K"]:
-    """A dueling network of K returns, in NumPy or JAX. A layer is its bias and then its weights."""
+def heads(layers: list[Any], x: Float[Any, "N D"], normed: bool = True) -> Float[Any, "N 1+A *K"]:
+    """A value and then advantages, in NumPy or JAX. A layer is its bias and then its weights."""
     for layer in layers[:-1]:
         x = x @ layer[1:] + layer[0]
         x = x * (x > 0) / ((x * x).mean(-1, keepdims=True) + 1e-6) ** (0.5 * normed)
-    x = x.__array_namespace__().tensordot(x, layers[-1][1:], axes=1) + layers[-1][0]
-    return x[:, :1] + x[:, 1:] - x[:, 1:].mean(1, keepdims=True)
+    return x.__array_namespace__().tensordot(x, layers[-1][1:], axes=1) + layers[-1][0]
 
 
 def best_actions(policy: Arrays, values: np.ndarray, last: np.ndarray) -> Int[np.ndarray, " N"]:
     """`policy` holds a network and its `Inputs`."""
     layers = [policy[name] for name in sorted(policy) if name.startswith("layer")]
     x = Inputs(*(policy[name] for name in Inputs._fields))(values, last)
-    return q_values(layers, x, policy["normed"]).argmax(1)
+    return heads(layers, x, policy["normed"])[:, 1:].argmax(1)
 
 
 class Greedy:

@@ -41,7 +41,7 @@ def cycles(steps: Steps, refine: Refiner) -> dict[Adds, Beliefs]:
         now, then = x[before[taken]], x[after[taken]]
         ridge = (1 + 0.02 * len(now)) * np.eye(x.shape[1])
         roots, modes = np.linalg.eig(np.linalg.solve(now.T @ now + ridge, now.T @ then))
-        turning = (roots.imag > 0) & (np.angle(roots) > 2 * np.pi / (MOST_POSES + 0.5))
+        turning = (np.imag(roots) > 0) & (np.angle(roots) > 2 * np.pi / (MOST_POSES + 0.5))
         best = np.argmax(lasting := np.abs(roots) * turning)
         if lasting[best] < 0.7:
             continue

@@ -23,7 +23,7 @@ LEAST_STEPS = 10
 
 
 def terms(entry: Entry) -> Measures:
-    """A true factor agrees with a landmark and follows from its past. Latents are often mixtures."""
+    """A true factor agrees with a landmark and follows from its past. Latents often mix."""
     agreement, noise, flicker = (entry["measures"][n] for n in ("agreement", "noise", "flicker"))
     # A thing's area may jump, as a blurred one's does, while its value stays steady.
     doubts = np.clip([noise, min(flicker, 3 * noise + 0.02)], 0, 1)
