@@ -85,9 +85,11 @@ def labelled(
     episode, total = np.cumsum(starts) - 1, np.cumsum(due) - due
     counts, labels = total - total[starts][episode], np.zeros(len(refine.x), int)
     labels[steps.ends] = np.stack([counts, counts + due]) % levels
+    if beliefs is None:
+        return labels
     # So much ridge that an episode is judged by what all share, and not by its own layout
     gram = refine.gram + 3 * len(labels) * np.eye(len(refine.gram))
-    for _ in range(0 if beliefs is None else ROUNDS):
+    for _ in range(ROUNDS):
         fits = beliefs[steps.ends[0, :, None], (counts[:, None] + np.arange(levels)) % levels]
         first = np.add.reduceat(fits, np.flatnonzero(starts)).argmax(1)[episode]
         labels[steps.ends] = (first + np.stack([counts, counts + due])) % levels

@@ -16,7 +16,7 @@ import acf_sparse
 import common
 import solve
 from acf_jax.control import guesses, perception, playing, tabular
-from acf_jax.control.agent import inputs_for
+from acf_jax.control.agent import best_actions, inputs_for
 from acf_jax.control.experience import Experience
 from acf_jax.control.model import save_model
 from acf_jax.errors import InputError
@@ -114,6 +114,19 @@ def test_variables_are_searched_again_if_they_miss_an_action_or_the_task_is_stuc
     np.testing.assert_array_equal(memory.values[: memory.size], found)
 
 
+def test_variables_that_confuse_more_steps_are_not_taken(run, monkeypatch):
+    read = perception.Reader(Path(shutil.copytree(run, "copy")))
+    memory = Experience.empty(5000, 2)
+    copies = playing.Copies(read, memory, 0)
+    for _ in range(300):
+        copies.step(copies.rng.integers(5, size=8), np.arange(5))
+    saved, found = Path("copy/variables.json").read_bytes(), memory.values.copy()
+    rows_only = lambda table: read.variables(table)[:, :1]  # noqa: E731
+    monkeypatch.setattr(perception.conclusion, "discover", lambda *_: rows_only)
+    assert not read.refit(memory, None, stuck=True)
+    assert Path("copy/variables.json").read_bytes() == saved and (memory.values == found).all()
+
+
 def test_a_stopped_run_goes_on_from_its_steps(run, monkeypatch, capsys):
     args = dataclasses.replace(ARGS, env=None, ckpt=run, out=Path("out"), steps=12_000)
     monkeypatch.setattr(perception, "on_a_grid", lambda _: False)
@@ -178,6 +191,21 @@ def test_the_network_reads_a_goal_and_what_moves_but_not_a_score():
     entry = {"controllable": False, "reward_parent": False, "period": None}
     entries = [entry | {"static": static} for static in (False, True, True)]
     assert inputs_for(entries, memory, np.arange(2)).used.tolist() == [0, 2]
+
+
+def test_the_saved_policy_acts_as_the_network_does_and_an_idle_input_is_dropped():
+    rng, memory = np.random.default_rng(0), Experience.empty(500, 2)
+    rows, actions = memory.see(rng.normal(size=(500, 2))), rng.integers(9, size=499)
+    paid = actions % 2 == (memory.values[:-1, 0] > 0)
+    memory.link(rows[:-1], actions, paid, np.ones(499, bool), rows[1:])
+    entries = [{"controllable": True, "static": False, "period": None}] * 2
+    args = dataclasses.replace(ARGS, learning_rate=5e-3)
+    network = solve.Network(entries, memory, np.arange(9), args)
+    network.learn(0)
+    chosen = best_actions(network.policy, *memory.history(rows, 4))
+    own = solve.q_values(network.state[1], network.x[rows]).sum(-1).argmax(1)
+    assert (chosen == own).mean() > 0.99 and (chosen % 2 == (memory.values[:, 0] > 0)).mean() > 0.7
+    assert not network.state[0][0][3:5].any()  # whether each variable is unseen, which none is
 
 
 def test_the_model_never_guesses_a_last_reward_that_can_be_had_again():
