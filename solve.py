@@ -220,16 +220,19 @@ def learn(
         require(same, f"{folder} was begun with another network: start from it with --ckpt")
         learner.state = structure.unflatten(saved[f"state{n}"] for n in range(len(leaves)))
     curve, full, wins = saved.get("curve", np.zeros((0, 3))).tolist(), 0, 0
-    copies, began = playing.Copies(read, memory, args.seed + spent), spent
+    copies, began, learned = playing.Copies(read, memory, args.seed + spent), spent, spent - COPIES
     with tqdm(desc="learning to act", initial=spent, total=args.steps, unit="step") as bar:
-        while spent + COPIES <= args.steps and not (learner.settled or full > 5 or wins > 200):
-            learner.learn(COPIES)
+        while spent + COPIES <= args.steps and not (learner.settled or full > 8 or wins > 200):
+            if not full:  # or the policy that is saved would not be the one that lasted
+                learner.learn(spent - learned)
+                learned = spent
             ended = copies.step(learner.act(copies.rows, spent / args.steps), choices)
             spent += COPIES
             for total, timed_out in (result for n, result in ended.items() if n < 2):
                 curve.append([spent, time.time() - start, total])
                 # It lasts until the time runs out, with the best return yet, again and again.
-                full = (full + 1) * (timed_out and curve[0][2] < total >= max(c[2] for c in curve))
+                best = max(0, curve[0][2]) < total >= max(c[2] for c in curve)
+                full = (full + 1) * (timed_out and best)
                 # Or, where nothing is left to chance, it always gets to the end.
                 wins = (wins + 1) * (
                     learner.firm and not timed_out and total > min(c[2] for c in curve)
