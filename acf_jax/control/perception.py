@@ -44,13 +44,16 @@ def misses_changes(memory: Experience) -> bool:
     return bool(any(np.bincount(actions, looks & ~values) > 5 + np.bincount(actions, looks) / 2))
 
 
-def confusion(memory: Experience, values: Float[np.ndarray, "N V"]) -> float:
-    """The steps of which the values and the action do not tell whether the frame will change.
+def confusion(
+    memory: Experience, values: Float[np.ndarray, "N V"], entries: list[dict[str, Any]]
+) -> float:
+    """The steps of which the action and the discrete values do not tell if the frame will change.
 
     Each distinct pair of those costs a little too, or a variable for every frame would be best.
     """
-    rows = memory.steps
-    pairs = np.unique(keys(np.c_[values[rows], memory.actions[rows]]), return_inverse=True)[1]
+    rows, read = memory.steps, [bool(entry["levels"]) for entry in entries]  # as the learner does
+    pairs = keys(np.c_[values[rows][:, read], memory.actions[rows]])
+    pairs = np.unique(pairs, return_inverse=True)[1]
     still = memory.looks[rows] == memory.looks[memory.following[rows]]
     errors = np.minimum(np.bincount(pairs, still), np.bincount(pairs, ~still))
     return float(errors.sum() + len(errors) / 50)
@@ -115,7 +118,9 @@ class Reader:
         searched = data.take(np.sort(np.argsort(order, kind="stable")[: conclusion.SEARCHED]))
         found = conclusion.discover(self.folder, self.encoder, searched)
         values = found(table)[memory.looks]
-        if confusion(memory, values) > confusion(memory, memory.values):
+        if confusion(memory, values, found.entries) > confusion(
+            memory, memory.values, self.entries
+        ):
             return False
         # The frames are gone, and so are their landmarks.
         conclusion.adopt(self.folder, found, Steps(sample(data, 10_000)), [])

@@ -121,8 +121,9 @@ def test_variables_that_confuse_more_steps_are_not_taken(run, monkeypatch):
     for _ in range(300):
         copies.step(copies.rng.integers(5, size=8), np.arange(5))
     saved, found = Path("copy/variables.json").read_bytes(), memory.values.copy()
-    rows_only = lambda table: read.variables(table)[:, :1]  # noqa: E731
-    monkeypatch.setattr(perception.conclusion, "discover", lambda *_: rows_only)
+    other = perception.Reader(run).variables  # the model's learner would not read its column
+    other.entries[1]["levels"] = None
+    monkeypatch.setattr(perception.conclusion, "discover", lambda *_: other)
     assert not read.refit(memory, None, stuck=True)
     assert Path("copy/variables.json").read_bytes() == saved and (memory.values == found).all()
 
