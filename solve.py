@@ -110,7 +110,7 @@ def train_chunk(state: tuple, batches: Batch, args: Args) -> tuple[tuple, Errors
         online, target, moments = state
         grads, errors = jax.grad(loss, has_aux=True)(online, target, batch)
         steps, moments = ADAM.update(grads, moments)
-        rate = schedule(moments.count)
+        rate = schedule(optax.tree_utils.tree_get(moments, "count"))
         online = jax.tree.map(lambda w, s: w - rate * (s + args.weight_decay * w), online, steps)
         lengths = jnp.linalg.norm(online[0], axis=1, keepdims=True)
         online[0] *= jnp.maximum(0, 1 - rate * args.lasso / (lengths + 1e-9))

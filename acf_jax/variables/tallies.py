@@ -94,7 +94,7 @@ def labelled(
         first = np.add.reduceat(fits, np.flatnonzero(starts)).argmax(1)[episode]
         labels[steps.ends] = (first + np.stack([counts, counts + due])) % levels
         sums = refine.x.T @ np.eye(levels, dtype=np.float32)[labels]
-        beliefs = refine.x @ np.linalg.solve(gram, sums).astype(np.float32)
+        beliefs = np.asarray(refine.x @ np.linalg.solve(gram, sums).astype(np.float32))
     return labels
 
 
