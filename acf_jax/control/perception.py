@@ -117,10 +117,8 @@ class Reader:
         order = np.random.default_rng(0).permutation(memory.size)[data.episodes]
         searched = data.take(np.sort(np.argsort(order, kind="stable")[: conclusion.SEARCHED]))
         found = conclusion.discover(self.folder, self.encoder, searched)
-        values = found(table)[memory.looks]
-        if confusion(memory, values, found.entries) > confusion(
-            memory, memory.values, self.entries
-        ):
+        values, old = found(table)[memory.looks], confusion(memory, memory.values, self.entries)
+        if confusion(memory, values, found.entries) > old:
             return False
         # The frames are gone, and so are their landmarks.
         conclusion.adopt(self.folder, found, Steps(sample(data, 10_000)), [])
