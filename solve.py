@@ -222,7 +222,9 @@ def learn(
     curve, full, wins = saved.get("curve", np.zeros((0, 3))).tolist(), 0, 0
     copies, began, learned = playing.Copies(read, memory, args.seed + spent), spent, spent - COPIES
     with tqdm(desc="learning to act", initial=spent, total=args.steps, unit="step") as bar:
-        while spent + COPIES <= args.steps and not (learner.settled or full > 8 or wins > 200):
+        while spent + COPIES <= args.steps and not (learner.settled or wins > 200):
+            if full > 8 - 6 * spent / args.steps:  # the less time to find a better, the sooner
+                break
             if not full:  # or the policy that is saved would not be the one that lasted
                 learner.learn(spent - learned)
                 learned = spent
@@ -240,10 +242,9 @@ def learn(
                 bar.set_postfix({"return": f"{np.mean([c[2] for c in curve[-10:]]):.3g}"}, False)
             bar.update(COPIES)
             if folder and (spent - began) % 4000 == 0:
-                due = (spent - began) % (12_000 if read.discrete else 24_000) == 0
                 # With nothing left to chance, a task that is still open has misread states.
                 stuck = learner.firm and 0.5 < spent / args.steps < 0.8
-                if due and read.refit(memory, jax.random.key(spent), stuck):
+                if read.refit(memory, (spent - began) % 12_000 == 0, stuck):
                     learner = kind(read.entries, memory, choices, args)
                 arrays = {f"state{n}": a for n, a in enumerate(jax.tree.leaves(learner.state))}
                 arrays |= {"first": first, "spent": spent, "seconds": time.time() - start}

@@ -54,7 +54,7 @@ class Reader:
     """What `perception.Reader` is to a run."""
 
     def __init__(self, args: solve.Args, discrete: bool) -> None:
-        self.args, self.discrete, self.pairs = args, discrete, collections.deque(maxlen=1)
+        self.args, self.discrete, self.recent = args, discrete, collections.deque(maxlen=1)
         values, info = self.make().reset(seed=0)
         names, entry = list(info["factors"]), ENTRY | {"levels": discrete, "actions": range(99)}
         axes = [name[-1] if name[-2:].strip() in ("x", "y") else None for name in names]
@@ -78,7 +78,7 @@ class Reader:
 class Latents(Reader):
     def __init__(self, folder: Path) -> None:
         self.config, self.encoder = read_config(folder), jax.device_put(read_encoder(folder))
-        self.discrete, self.pairs = False, collections.deque(maxlen=1)
+        self.discrete, self.recent = False, collections.deque(maxlen=1)
         self.entries = [ENTRY] * self.config["args"]["latent_dim"]
 
     def make(self) -> Any:

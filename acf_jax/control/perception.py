@@ -22,7 +22,7 @@ from acf_jax.variables import conclusion
 from acf_jax.variables.saved import read_variables
 from acf_jax.variables.steps import Steps, sample
 
-RECENT = 1024  # pairs of the agent's own frames, kept for a refit
+RECENT = 200  # of the agent's own frames, kept for a refit
 
 
 def on_a_grid(entries: list[dict[str, Any]]) -> bool:
@@ -69,16 +69,16 @@ class Reader:
         self.entries: list[dict[str, Any]] = self.metrics["variables"]
         require(self.entries, f"{folder} has no variables to act on: raise --transitions")
         self.discrete = on_a_grid(self.entries)
-        self.pairs: collections.deque = collections.deque(maxlen=RECENT)
+        self.recent: collections.deque = collections.deque(maxlen=RECENT)
         self.looks: dict[bytes, int] = {}  # in a discrete world, each distinct row of the table
         self.rows: dict[int, np.ndarray] = {}  # and each frame's, as frames come back
 
     def make(self) -> Any:
         return ids.make(self.config)
 
-    def table(self, frames: list[np.ndarray], encoder: Any = None) -> Float[np.ndarray, "N C"]:
+    def table(self, frames: list[np.ndarray]) -> Float[np.ndarray, "N C"]:
         if not self.discrete:
-            return np.asarray(table_of(encoder or self.encoder, np.stack(frames)))
+            return np.asarray(table_of(self.encoder, np.stack(frames)))
         for frame, key in zip(frames, known := [hash(f.tobytes()) for f in frames], strict=True):
             if key not in self.rows:
                 self.rows[key] = np.array(table_of(self.encoder, frame[None]))[0]
@@ -93,20 +93,13 @@ class Reader:
         width = len(next(iter(self.looks), b"..")) // 2
         return np.frombuffer(b"".join(self.looks), np.float16).reshape(-1, width)
 
-    def refit(self, memory: Experience, key: Any, stuck: bool) -> bool:
+    def refit(self, memory: Experience, due: bool, stuck: bool) -> bool:
         """Gives whether the variables are new ones. `memory` then holds those."""
         if self.discrete:
-            return (stuck or misses_changes(memory)) and self.search_again(memory)
-        if hasattr(self.encoder, "refitted") and len(self.pairs) == RECENT:
-            frames = np.array(self.pairs, np.uint8).swapaxes(0, 1)
-            encoder = self.encoder.refitted(frames.reshape(-1, *frames.shape[2:]), key)
-            old, new = (
-                self.variables(self.table(list(frames[0, ::8]), e)) for e in (None, encoder)
-            )
-            vital = [entry["controllable"] or entry["reward_parent"] for entry in self.entries]
-            if (np.abs(old - new)[:, vital] > 0.2).mean(0).max(initial=0) < 0.1:  # the same meaning
-                self.encoder = encoder
-                save_tree(self.folder / ENCODER, encoder)
+            return due and (stuck or misses_changes(memory)) and self.search_again(memory)
+        if hasattr(self.encoder, "refitted") and len(self.recent) == RECENT:
+            self.encoder = self.encoder.refitted(np.array(self.recent, np.uint8))
+            save_tree(self.folder / ENCODER, self.encoder)
         return False
 
     def search_again(self, memory: Experience) -> bool:

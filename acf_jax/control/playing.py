@@ -28,7 +28,7 @@ class Copies:
     def __post_init__(self) -> None:
         self.envs = [self.read.make() for _ in range(COPIES)]
         self.rng = np.random.default_rng(self.seed)
-        self.frames, self.lives = [None] * COPIES, np.zeros(COPIES)
+        self.lives = np.zeros(COPIES)
         self.rows, self.returns = np.zeros(COPIES, int), np.zeros(COPIES)
         for n in range(COPIES):
             self.reset(n)
@@ -38,9 +38,9 @@ class Copies:
             self.envs.pop().close()
 
     def reset(self, n: int) -> None:
-        self.frames[n], info = self.envs[n].reset(seed=int(self.rng.integers(2**31)))
+        frame, info = self.envs[n].reset(seed=int(self.rng.integers(2**31)))
         self.lives[n], self.returns[n] = info.get("lives", 0), 0
-        self.rows[n] = self.memory.see(*self.read.seen(self.read.table([self.frames[n]])))[0]
+        self.rows[n] = self.memory.see(*self.read.seen(self.read.table([frame])))[0]
 
     def step(self, actions: Rows, choices: np.ndarray) -> dict[int, tuple[float, bool]]:
         """Gives the copies whose episodes ended: each one's return, and whether time ran out."""
@@ -51,10 +51,9 @@ class Copies:
         self.memory.link(
             self.rows, actions, np.array(rewards), (lives < self.lives) | terminated, rows
         )
-        turn = int(self.rng.integers(2 * COPIES))
-        if turn < COPIES:
-            self.read.pairs.append((self.frames[turn], frames[turn]))
-        self.frames, self.lives, self.rows = frames, lives, rows
+        if (turn := self.rng.integers(2 * COPIES)) < COPIES:
+            self.read.recent.append(frames[turn])
+        self.lives, self.rows = lives, rows
         self.returns += rewards
         over = np.flatnonzero(np.logical_or(terminated, truncated)).tolist()
         ended = {n: (float(self.returns[n]), not terminated[n]) for n in over}

@@ -14,7 +14,7 @@ from acf_jax.data.transitions import Transitions
 from acf_jax.modules import in_pieces
 from acf_jax.nets.layers import MLP
 from acf_jax.nets.standard import Observations, StandardEncoder
-from acf_jax.slots.learning import learned, train, weight
+from acf_jax.slots.learning import learned, ranged, weight
 from acf_jax.slots.points import Points, background_of, points_of
 from acf_jax.slots.things import AREA, COLUMNS, PLACE, SIZE, THINGS, Slots
 from acf_jax.training.compiling import jit
@@ -96,11 +96,10 @@ class SlotEncoder(StandardEncoder):
         statistics = sample.mean(0), sample.var(0) + units**2
         return eqx.tree_at(lambda e: (e.feature_mean, e.feature_variance), encoder, statistics)
 
-    def refitted(self, pairs: UInt8[np.ndarray, "N H W C"], key: PRNGKeyArray) -> Self:
-        """The same things, adapted to more frames: the first of each pair, then the second."""
-        points = jax.device_put(in_pieces(points_in, self, pairs))
-        slots = train(self.slots, points, self.input_shape, True, 300, key, 2e-3)
-        return eqx.tree_at(lambda e: e.slots, self, slots)
+    def refitted(self, frames: UInt8[np.ndarray, "N H W C"]) -> Self:
+        """The same things, with the same looks, also expected where they go in these frames."""
+        points = jax.device_put(in_pieces(points_in, self, frames))
+        return eqx.tree_at(lambda e: e.slots, self, ranged(self.slots, points, self.input_shape))
 
 
 points_in, features_of = jit(SlotEncoder.points), jit(SlotEncoder.features)

@@ -62,15 +62,9 @@ def pairs(points: Points, rows: Int[Array, " B"]) -> Points:
 
 @jit
 def train(
-    slots: Slots,
-    points: Points,
-    shape: Shape,
-    joined: bool,
-    steps: int,
-    key: PRNGKeyArray,
-    rate: float = 1e-2,
+    slots: Slots, points: Points, shape: Shape, joined: bool, steps: int, key: PRNGKeyArray
 ) -> Slots:
-    optimiser = optax.adam(optax.warmup_cosine_decay_schedule(0, rate, steps // 20, steps))
+    optimiser = optax.adam(optax.warmup_cosine_decay_schedule(0, 1e-2, steps // 20, steps))
 
     def step(carry: tuple, rows: Int[Array, " B"]) -> tuple[tuple, None]:
         slots, state = carry
@@ -79,9 +73,8 @@ def train(
         return (eqx.apply_updates(slots, changes), state), None
 
     batches = jax.random.randint(key, (steps, BATCH), 0, len(points.look) // 2)
-    return jax.lax.scan(step, (slots, optimiser.init(jax.tree.map(jnp.asarray, slots))), batches)[
-        0
-    ][0]
+    state = optimiser.init(jax.tree.map(jnp.asarray, slots))
+    return jax.lax.scan(step, (slots, state), batches)[0][0]
 
 
 @jit
@@ -118,35 +111,52 @@ def pivot(places: Places, areas: Shares, anchor: Array, reach: Array) -> Float[A
     return anchor + jnp.linalg.solve(gram, pull[..., None])[..., 0].T
 
 
+def areas_of(slots: Slots, points: Points, shape: Shape) -> Shares:
+    def one(frame: Points) -> Float[Array, "P K"]:
+        return slots.areas(jax.tree.map(lambda a: a[None], frame), shape)[0]
+
+    return jax.lax.map(one, points, batch_size=32)
+
+
+def visited(places: Places, areas: Shares, least: Array, shape: Shape) -> Float[Array, "cells K"]:
+    """1 in the cells where each thing is often seen, and in those next to them."""
+    area = areas.sum(1)
+    seen = (area > least) / jnp.maximum((area > least).sum(0), 1)
+    shares = areas * (seen / (area + 1e-6))[:, None]
+    grid = jnp.zeros((CELLS**2, THINGS)).at[cells(places, shape)].add(shares)
+    often = (grid > 0.03 * grid.max(0)).reshape(CELLS, CELLS, THINGS).astype(float)
+    visits = jax.lax.reduce_window(often, 0.0, jax.lax.max, (3, 3, 1), (1, 1, 1), "SAME")
+    return visits.reshape(-1, THINGS)
+
+
+@jit
+def ranged(slots: Slots, points: Points, shape: Shape) -> Slots:
+    """With each thing's ground widened, a cell at a time, to wherever these frames lead it."""
+
+    def wider(_: int, slots: Slots) -> Slots:
+        visits = visited(points.place, areas_of(slots, points, shape), slots.least, shape)
+        return eqx.tree_at(lambda s: s.visits, slots, jnp.maximum(slots.visits, visits))
+
+    return jax.lax.fori_loop(0, CELLS // 2, wider, slots)
+
+
 @jit
 def calibrated(slots: Slots, points: Points, shape: Shape) -> Slots:
     """With the statistics of each thing in these frames."""
-
-    def areas_of(slots: Slots) -> Float[Array, "N P K"]:
-        def one(frame: Points) -> Float[Array, "P K"]:
-            return slots.areas(jax.tree.map(lambda a: a[None], frame), shape)[0]
-
-        return jax.lax.map(one, points, batch_size=32)
-
     # A thing's outskirts take in some of what lies around it, whose colours are commoner there.
     there = UNFAMILIAR + slots.visits[cells(points.place, shape)]
     own, everyone = (
         jnp.zeros((COLOURS, THINGS)).at[points.colour].add(there * areas)
-        for areas in (areas_of(slots), (points.contrast * points.pixels)[..., None])
+        for areas in (areas_of(slots, points, shape), (points.contrast * points.pixels)[..., None])
     )
     palette = (own + 0.5) / (everyone + 1)
     usual = (own * palette).sum(0) / (own.sum(0) + 1e-6)
     slots = eqx.tree_at(lambda s: s.palette, slots, jnp.minimum(palette / (usual + 1e-6), 1))
 
-    areas = areas_of(slots)
+    areas = areas_of(slots, points, shape)
     area, centres = areas.sum(1), centroids(points.place, areas)
     least = 0.1 * (area**2).sum(0) / (area.sum(0) + 1e-6)
     seen = (area > least) / jnp.maximum((area > least).sum(0), 1)
-    shares = areas * (seen / (area + 1e-6))[:, None]
-    grid = jnp.zeros((CELLS**2, THINGS)).at[cells(points.place, shape)].add(shares)
-    often = (grid > 0.03 * grid.max(0)).reshape(CELLS, CELLS, THINGS).astype(float)
-    visits = jax.lax.reduce_window(often, 0.0, jax.lax.max, (3, 3, 1), (1, 1, 1), "SAME")
-    visits = visits.reshape(-1, THINGS)
 
     def nearer(_: int, anchor: Array) -> Array:
         away = distances(points.place[:256], anchor[None], jnp.ones((2, THINGS)))
@@ -160,7 +170,7 @@ def calibrated(slots: Slots, points: Points, shape: Shape) -> Slots:
     anchor = jax.lax.fori_loop(
         0, 8, lambda _, at: pivot(points.place[:256], areas[:256], at, reach), anchor
     )
-    statistics = visits, least, anchor, reach
+    statistics = visited(points.place, areas, least, shape), least, anchor, reach
     return eqx.tree_at(lambda s: (s.visits, s.least, s.anchor, s.reach), slots, statistics)
 
 

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import dots
+import equinox as eqx
 import gymnasium
 import numpy as np
 import pytest
@@ -108,10 +109,25 @@ def test_variables_are_searched_again_if_they_miss_an_action_or_the_task_is_stuc
     for _ in range(300):
         copies.step(copies.rng.integers(5, size=8), np.arange(5))
     found = memory.values[: memory.size].copy()
-    assert not read.refit(memory, None, stuck=False) and read.refit(memory, None, stuck=True)
+    assert not read.refit(memory, True, stuck=False) and read.refit(memory, True, stuck=True)
     memory.values[:, 1] = 0
-    assert read.refit(memory, None, stuck=False)
+    assert read.refit(memory, True, stuck=False)
     np.testing.assert_array_equal(memory.values[: memory.size], found)
+
+
+def test_a_refit_follows_a_thing_onto_new_ground_and_keeps_its_values(run):
+    read = perception.Reader(Path(shutil.copytree(run, "copy")))
+    left = read.encoder.slots.visits * (np.arange(256) % 16 < 5)[:, None]
+    read.discrete, read.encoder = False, eqx.tree_at(lambda e: e.slots.visits, read.encoder, left)
+    frames = np.array([dots.picture((5, column)) for column in range(10)])
+    frames[:, 6:8, 6:8] = 255  # a speck on the ground that it knows
+    before = read.variables(read.table(list(frames)))
+    assert before[-1].tolist() != [5, 9]
+    read.recent.extend(list(frames) * perception.RECENT)
+    assert not read.refit(None, True, False)
+    after = common.load_variables("copy")(frames)
+    assert after.tolist() == [[5, column] for column in range(10)]
+    np.testing.assert_array_equal(after[:2], before[:2])
 
 
 def test_variables_that_confuse_more_steps_are_not_taken(run, monkeypatch):
@@ -124,7 +140,7 @@ def test_variables_that_confuse_more_steps_are_not_taken(run, monkeypatch):
     other = perception.Reader(run).variables  # the model's learner would not read its column
     other.entries[1]["levels"] = None
     monkeypatch.setattr(perception.conclusion, "discover", lambda *_: other)
-    assert not read.refit(memory, None, stuck=True)
+    assert not read.refit(memory, True, stuck=True)
     assert Path("copy/variables.json").read_bytes() == saved and (memory.values == found).all()
 
 
