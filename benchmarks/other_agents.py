@@ -127,8 +127,11 @@ def on_pixels(args: solve.Args) -> dict[str, Any]:
     def copies(count: int) -> Any:
         return vec_env.VecFrameStack(vec_env.DummyVecEnv([make] * count), 4)
 
-    zoo = {"n_steps": 128, "n_epochs": 4, "batch_size": 256, "ent_coef": 0.01}
-    falling = {"learning_rate": lambda left: 2.5e-4 * left, "clip_range": lambda left: 0.1 * left}
+    zoo: Any = {"n_steps": 128, "n_epochs": 4, "batch_size": 256, "ent_coef": 0.01}
+    falling: Any = {
+        "learning_rate": lambda left: 2.5e-4 * left,
+        "clip_range": lambda left: 0.1 * left,
+    }
     model = sb3.PPO("CnnPolicy", copies(8), seed=args.seed, **zoo, **falling)
     steps = model.learn(args.steps // 1024 * 1024).num_timesteps
     curve = sorted(
