@@ -1,6 +1,6 @@
 """Learn an environment's task from its variables: collect, find them, and learn to act on them.
 
-Discrete variables get a model and value iteration, and any others a dueling double DQN.
+Discrete variables get a model and value iteration, and any others a dueling DQN with λ-returns.
 docs/agents.md describes both. `common.load_agent(run)` loads the result.
 """
 
@@ -34,11 +34,10 @@ from acf_jax.store.encoders import tabulated
 from acf_jax.training.compiling import jit
 from acf_jax.worlds import builtin, sources
 
-CHUNK, RANK = 64, 6  # updates in one call, and numbers in the code of an action
+CHUNK, RANK = 768, 6  # updates towards one set of returns, and numbers in the code of an action
 ADAM = optax.scale_by_adam(eps=1e-5)
 PROGRESS, RESULT = "progress.npz", "agent.json"
 Batch = tuple[Array, ...]
-Errors = Float[Array, "*chunk batch"]
 Weights = list[Float[Array, "rows *columns"]]  # three layers, and then the actions' codes
 
 
@@ -66,8 +65,10 @@ class Args:
     """of the network's returns; the model's is 0.99"""
     short_discount: float = 0.9
     """of a second, less noisy return. The network learns both, and acts by their sum"""
-    horizon: int = 3
-    """steps of reward in the network's targets"""
+    trace_decay: float = 0.75
+    """λ of the network's returns: 0 looks one step ahead, and 1 to the episode's end"""
+    regret: float = 0.5
+    """λ falls by a factor of e before an action that is this much worse than the best"""
     learning_rate: float = 7e-4
     """Adam's first step size, which falls towards 0"""
     weight_decay: float = 0.1
@@ -91,32 +92,35 @@ def q_values(
     return jnp.einsum("nrk,ar->nak", heads([first, second, last[..., :outputs]], x), mixes)
 
 
-def loss(online: Weights, target: Weights, batch: Batch) -> tuple[Float[Array, ""], Errors]:
-    """Double Q-learning. Predicting the changes, too, teaches it which actions are alike."""
-    x, actions, rewards, discounts, x_next, weights, changes = batch
-    rows = jnp.arange(len(x))
-    following = q_values(target, x_next)[rows, q_values(online, x_next).sum(-1).argmax(1)]
-    taken = q_values(online, x, None)[rows, actions]
-    errors = taken[:, :2] - rewards - discounts * following
-    surprise = optax.huber_loss(taken[:, 2:], changes).mean()
-    return (weights * optax.huber_loss(errors).sum(1)).mean() + surprise, jnp.abs(errors.sum(1))
+def loss(net: Weights, batch: Batch) -> Float[Array, ""]:
+    """Predicting the changes, beside the returns, teaches it which actions are alike."""
+    x, actions, returns, weights, changes = batch
+    taken = q_values(net, x, None)[jnp.arange(len(x)), actions]
+    errors = optax.huber_loss(taken[:, :2], returns).sum(1)
+    return (weights * errors).mean() + optax.huber_loss(taken[:, 2:], changes).mean()
 
 
 @jit
-def train_chunk(state: tuple, batches: Batch, args: Args) -> tuple[tuple, Errors]:
+def estimates(online: Weights, target: Weights, x: Float[Array, "N D"]) -> Float[Array, "N A+1 2"]:
+    """The target network's returns for each action, and then for the online network's best."""
+    q, best = q_values(target, x), q_values(online, x).sum(-1).argmax(1)
+    return jnp.hstack([q, q[jnp.arange(len(x)), best, None]])
+
+
+@jit
+def train_chunk(state: tuple, batches: Batch, args: Args) -> tuple:
     schedule = optax.cosine_decay_schedule(args.learning_rate, args.steps * args.updates)
 
-    def update(state: tuple, batch: Batch) -> tuple[tuple, Errors]:
+    def update(state: tuple, batch: Batch) -> tuple[tuple, None]:
         online, target, moments = state
-        grads, errors = jax.grad(loss, has_aux=True)(online, target, batch)
-        steps, moments = ADAM.update(grads, moments)
+        steps, moments = ADAM.update(jax.grad(loss)(online, batch), moments)
         rate = schedule(optax.tree_utils.tree_get(moments, "count"))
         online = jax.tree.map(lambda w, s: w - rate * (s + args.weight_decay * w), online, steps)
         lengths = jnp.linalg.norm(online[0], axis=1, keepdims=True)
         online[0] *= jnp.maximum(0, 1 - rate * args.lasso / (lengths + 1e-9))
-        return (online, optax.incremental_update(online, target, 0.005), moments), errors
+        return (online, optax.incremental_update(online, target, 0.005), moments), None
 
-    return jax.lax.scan(update, state, batches)
+    return jax.lax.scan(update, state, batches)[0]
 
 
 class Network:
@@ -137,12 +141,12 @@ class Network:
         # Weight decay draws values to 0, so they count from the usual reward's, in a small unit.
         self.discounts = np.array([args.discount, args.short_discount])
         self.usual = np.median(memory.rewards[first].clip(-CLIP, CLIP)) / (1 - self.discounts)
-        spread = memory.returns(first, np.array(50), self.discounts)[0].std(0).max()
-        self.unit = np.maximum(np.abs(self.usual), max(1, spread / 2))
+        plain = memory.returns(np.zeros((memory.size, 2)), self.discounts, 1, 0)
+        self.unit = np.maximum(np.abs(self.usual), max(1, plain[first].std(0).max() / 2))
         # Where an episode goes on after an end, each end is a lost life.
         self.death = (memory.actions[memory.following[first[memory.terminals[first]]]] >= 0).any()
-        self.rng, self.random, self.owed = rng, memory.size, 1000.0  # updates on the random steps
-        self.priorities, (self.held, self.left) = np.full(room, 2.0), np.zeros((2, COPIES), int)
+        self.rng, self.owed = rng, 1000.0  # updates on the random steps
+        self.held, self.left = np.zeros((2, COPIES), int)
 
     @property
     def policy(self) -> Arrays:
@@ -163,26 +167,28 @@ class Network:
         return np.where(self.left >= 0, self.held, best)
 
     def learn(self, steps: int) -> None:
-        """Steps with large errors are replayed more often, and weigh less each time."""
-        memory, args = self.memory, self.args
+        """Each round works out every step's λ-returns, and replays those with large errors most."""
+        memory, args, size = self.memory, self.args, self.memory.size
         self.owed += steps * args.updates
         while self.owed >= CHUNK:
-            new, self.known = np.arange(self.known, memory.size), memory.size - 1  # never empty
+            new, self.known = np.arange(self.known, size), size - 1  # never empty
             self.x[new] = self.inputs(*memory.history(new, self.inputs.depth))
-            chances = self.priorities[known := memory.steps]
-            rows = self.rng.choice(known, CHUNK * args.batch_size, p=chances / chances.sum())
-            # What random play did next says little about what an action is worth.
-            horizons = np.where(rows < self.random, 1, args.horizon)
-            rewards, discounts, ends = memory.returns(rows, horizons, self.discounts)
-            rewards = (rewards - (1 - discounts) * self.usual) / self.unit
-            rewards -= self.death & (discounts == 0)
-            weights = self.priorities[rows] ** -0.5
-            batch = self.x[rows], memory.actions[rows], rewards, discounts, self.x[ends], weights
+            pieces = (self.x[start : start + 1024] for start in range(0, size, 1024))
+            q = np.concatenate([estimates(*self.state[:2], x) for x in pieces])[:size]
+            # What followed a clearly worse action says little about the step before it.
+            regret = q[:, :-1].sum(-1).max(1) - q[np.arange(size), memory.actions[:size]].sum(-1)
+            decay = args.trace_decay * np.exp(-regret[memory.following[:size], None] / args.regret)
+            values, ending = self.usual + self.unit * q[:, -1], -self.unit * self.death
+            returns = memory.returns(values, self.discounts, decay, ending)
+            returns = (returns - self.usual) / self.unit
+            known = memory.steps
+            errors = np.abs((returns[known] - q[known, memory.actions[known]]).sum(1))
+            chances = (errors / (errors.mean() + 1e-9) + 0.05) ** 0.6
+            picks = self.rng.choice(len(known), (CHUNK, args.batch_size), p=chances / chances.sum())
+            rows = known[picks]
+            batches = self.x[rows], memory.actions[rows], returns[rows], chances[picks] ** -0.5
             changes = self.x[memory.following[rows], self.inputs.last_change]
-            batches = tuple(a.reshape(CHUNK, -1, *a.shape[1:]) for a in (*batch, changes))
-            self.state, errors = train_chunk(self.state, batches, args)
-            errors = np.asarray(errors).ravel()
-            self.priorities[rows] = (errors / (errors.mean() + 1e-9) + 0.05) ** 0.6
+            self.state = train_chunk(self.state, (*batches, changes), args)
             self.owed -= CHUNK
 
 
@@ -244,7 +250,9 @@ def learn(
             if folder and (spent - began) % 4000 == 0:
                 # With nothing left to chance, a task that is still open has misread states.
                 stuck = learner.firm and 0.5 < spent / args.steps < 0.8
-                if read.refit(memory, (spent - began) % 12_000 == 0, stuck):
+                if not read.discrete:
+                    read.widen()
+                elif (spent - began) % 12_000 == 0 and read.search_again(memory, stuck):
                     learner = kind(read.entries, memory, choices, args)
                 arrays = {f"state{n}": a for n, a in enumerate(jax.tree.leaves(learner.state))}
                 arrays |= {"first": first, "spent": spent, "seconds": time.time() - start}
@@ -279,7 +287,8 @@ def main(args: Args) -> None:
     )
     discounts = all(0 < discount < 1 for discount in (args.discount, args.short_discount))
     require(discounts, "the discounts lie between 0 and 1")
-    require(min(args.horizon, args.updates) > 0, "--horizon and --updates must be 1 or more")
+    require(0 <= args.trace_decay <= 1, "--trace-decay must be from 0 to 1")
+    require(min(args.updates, args.regret) > 0, "--updates and --regret must be above 0")
     source = saved["args"] if saved else asdict(args) | {"data": None}
     require(
         source["env"] not in (None, *builtin.WORLDS), "solve.py needs a Gymnasium id, with rewards"

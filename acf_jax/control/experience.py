@@ -76,14 +76,22 @@ class Experience:
         )
 
     def returns(
-        self, rows: Rows, steps: Rows, discounts: Float[np.ndarray, " K"]
-    ) -> tuple[Float[np.ndarray, "R K"], Float[np.ndarray, "R K"], Rows]:
-        """The clipped rewards of up to `steps` steps, the discount after them, and their end."""
-        total = np.zeros((len(discounts), len(rows)), np.float32)
-        weight = total + 1
-        for step in range(steps.max()):
-            acted = (self.actions[rows] >= 0) & (step < steps)
-            total += acted * weight * self.rewards[rows].clip(-CLIP, CLIP)
-            weight *= np.where(acted, np.outer(discounts, ~self.terminals[rows]), 1)
-            rows = np.where(acted, self.following[rows], rows)
-        return total.T, weight.T, rows
+        self,
+        values: Float[np.ndarray, "size K"],
+        discounts: Float[np.ndarray, " K"],
+        decay: Float[np.ndarray, "size 1"] | float,
+        ending: Float[np.ndarray, " K"] | float,
+    ) -> Float[np.ndarray, "size K"]:
+        """Peng's λ-returns of the clipped rewards, over 64 steps. A terminal step earns `ending`.
+
+        A row with no action keeps its value.
+        """
+        ahead, acted = self.following[: self.size], self.actions[: self.size, None] >= 0
+        ended, rewards = self.terminals[: self.size, None], self.rewards[: self.size, None]
+        later = np.where(ended, ending, discounts * values[ahead])
+        errors = acted * (rewards.clip(-CLIP, CLIP) + later - values)
+        traces = decay * discounts * (acted & ~ended)
+        for _ in range(6):  # each doubles the steps that are summed
+            errors = errors + traces * errors.take(ahead, 0)
+            traces, ahead = traces * traces.take(ahead, 0), ahead[ahead]
+        return values + errors

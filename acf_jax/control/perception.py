@@ -93,17 +93,19 @@ class Reader:
         width = len(next(iter(self.looks), b"..")) // 2
         return np.frombuffer(b"".join(self.looks), np.float16).reshape(-1, width)
 
-    def refit(self, memory: Experience, due: bool, stuck: bool) -> bool:
-        """Gives whether the variables are new ones. `memory` then holds those."""
-        if self.discrete:
-            return due and (stuck or misses_changes(memory)) and self.search_again(memory)
+    def widen(self) -> None:
+        """Expect each thing wherever the recent frames show it, too."""
         if hasattr(self.encoder, "refitted") and len(self.recent) == RECENT:
             self.encoder = self.encoder.refitted(np.array(self.recent, np.uint8))
             save_tree(self.folder / ENCODER, self.encoder)
-        return False
 
-    def search_again(self, memory: Experience) -> bool:
-        """The new variables are taken unless they confuse more steps than the old."""
+    def search_again(self, memory: Experience, stuck: bool) -> bool:
+        """Gives whether the variables are new ones. `memory` then holds those.
+
+        They are taken unless they confuse more steps than the old.
+        """
+        if not (stuck or misses_changes(memory)):
+            return False
         table = self.distinct().astype(np.float32)
         data = memory.transitions(table, tuple(self.config["action_names"]))
         # Whole episodes, as a switch is counted from their starts

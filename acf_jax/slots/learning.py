@@ -118,11 +118,15 @@ def areas_of(slots: Slots, points: Points, shape: Shape) -> Shares:
     return jax.lax.map(one, points, batch_size=32)
 
 
+def sightings(areas: Shares, least: Array) -> Float[Array, "N K"]:
+    """Weights for a mean over the frames that show each thing."""
+    seen = areas.sum(1) > least
+    return seen / jnp.maximum(seen.sum(0), 1)
+
+
 def visited(places: Places, areas: Shares, least: Array, shape: Shape) -> Float[Array, "cells K"]:
     """1 in the cells where each thing is often seen, and in those next to them."""
-    area = areas.sum(1)
-    seen = (area > least) / jnp.maximum((area > least).sum(0), 1)
-    shares = areas * (seen / (area + 1e-6))[:, None]
+    shares = areas * (sightings(areas, least) / (areas.sum(1) + 1e-6))[:, None]
     grid = jnp.zeros((CELLS**2, THINGS)).at[cells(places, shape)].add(shares)
     often = (grid > 0.03 * grid.max(0)).reshape(CELLS, CELLS, THINGS).astype(float)
     visits = jax.lax.reduce_window(often, 0.0, jax.lax.max, (3, 3, 1), (1, 1, 1), "SAME")
@@ -156,7 +160,7 @@ def calibrated(slots: Slots, points: Points, shape: Shape) -> Slots:
     areas = areas_of(slots, points, shape)
     area, centres = areas.sum(1), centroids(points.place, areas)
     least = 0.1 * (area**2).sum(0) / (area.sum(0) + 1e-6)
-    seen = (area > least) / jnp.maximum((area > least).sum(0), 1)
+    seen = sightings(areas, least)
 
     def nearer(_: int, anchor: Array) -> Array:
         away = distances(points.place[:256], anchor[None], jnp.ones((2, THINGS)))

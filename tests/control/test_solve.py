@@ -109,9 +109,9 @@ def test_variables_are_searched_again_if_they_miss_an_action_or_the_task_is_stuc
     for _ in range(300):
         copies.step(copies.rng.integers(5, size=8), np.arange(5))
     found = memory.values[: memory.size].copy()
-    assert not read.refit(memory, True, stuck=False) and read.refit(memory, True, stuck=True)
+    assert not read.search_again(memory, stuck=False) and read.search_again(memory, stuck=True)
     memory.values[:, 1] = 0
-    assert read.refit(memory, True, stuck=False)
+    assert read.search_again(memory, stuck=False)
     np.testing.assert_array_equal(memory.values[: memory.size], found)
 
 
@@ -124,7 +124,7 @@ def test_a_refit_follows_a_thing_onto_new_ground_and_keeps_its_values(run):
     before = read.variables(read.table(list(frames)))
     assert before[-1].tolist() != [5, 9]
     read.recent.extend(list(frames) * perception.RECENT)
-    assert not read.refit(None, True, False)
+    read.widen()
     after = common.load_variables("copy")(frames)
     assert after.tolist() == [[5, column] for column in range(10)]
     np.testing.assert_array_equal(after[:2], before[:2])
@@ -140,7 +140,7 @@ def test_variables_that_confuse_more_steps_are_not_taken(run, monkeypatch):
     other = perception.Reader(run).variables  # the model's learner would not read its column
     other.entries[1]["levels"] = None
     monkeypatch.setattr(perception.conclusion, "discover", lambda *_: other)
-    assert not read.refit(memory, True, stuck=True)
+    assert not read.search_again(memory, stuck=True)
     assert Path("copy/variables.json").read_bytes() == saved and (memory.values == found).all()
 
 
@@ -181,16 +181,17 @@ def test_a_state_remembers_a_slow_variables_last_value_until_something_changes()
         assert state.tolist() == values + expected
 
 
-def test_returns_are_clipped_and_stop_at_an_episodes_end():
-    memory = Experience.empty(5, 1)
-    rows = memory.see(np.zeros((4, 1)))
-    memory.link(rows[:3], np.zeros(3, int), np.array([5, 0, 1]), np.arange(3) == 2, rows[1:])
-    found = [
-        [a.ravel().tolist() for a in memory.returns(rows[:3], np.array(n), np.array([0.5]))]
-        for n in (2, [1, 2, 1])
-    ]
-    assert found[0] == [[2, 0.5, 1], [0.25, 0, 0], [2, 3, 3]]
-    assert found[1] == [[2, 0.5, 1], [0.5, 0, 0], [1, 3, 3]]
+@pytest.mark.parametrize("decay", [0, 0.6, 1])
+def test_returns_follow_pengs_recursion_to_each_end(decay):
+    rng, memory, discounts = np.random.default_rng(0), Experience.empty(130, 1), np.array([0.5, 1])
+    rows, values = memory.see(np.zeros((120, 1))), rng.normal(size=(120, 2))
+    rewards, ends = rng.normal(0, 2, 118), rng.random(118) < 0.05
+    memory.link(rows[:-2], np.zeros(118, int), rewards, ends, rows[2:])  # two copies in turn
+    expected = values.copy()
+    for n in rows[-3::-1]:
+        later = discounts * ((1 - decay) * values[n + 2] + decay * expected[n + 2])
+        expected[n] = rewards[n].clip(-2, 2) + (-7 if ends[n] else later)
+    np.testing.assert_allclose(memory.returns(values, discounts, decay, -7), expected, atol=1e-5)
 
 
 def test_a_saved_agent_of_the_first_form_acts_as_it_did():
