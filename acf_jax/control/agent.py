@@ -59,7 +59,7 @@ class Inputs(NamedTuple):
 
 
 def inputs_for(entries: list[Arrays], memory: Experience, choices: np.ndarray) -> Inputs:
-    """From random play. A score or a clock, which seldom changes and starts alike, is left out."""
+    """From random play. A score or a clock, which starts alike and hardly travels, is left out."""
     ahead = memory.following[memory.steps]
     before, after, later = memory.values[np.stack([memory.steps, ahead, memory.following[ahead]])]
     periods = np.array([entry["period"] or NEVER for entry in entries])
@@ -69,7 +69,7 @@ def inputs_for(entries: list[Arrays], memory: Experience, choices: np.ndarray) -
     before, stride = np.ma.array(before, mask=unseen), np.sqrt((change**2).mean(0).filled(0)) + 1e-6
     spread = np.where(periods < NEVER, periods / (2 * np.pi), before.std(0).filled(0) + 1e-6)
     lively = (change.mean(0).filled(0) / stride) ** 2 > 0.2  # about the share of steps that move it
-    # Over two steps, what travels has twice the squared change of one or more, and jitter has not.
+    # Two steps give twice the squared change of one in a random walk, and no more in jitter.
     farther = np.ma.array(short_way(later - before, periods), mask=unseen | (later == OFF_SCREEN))
     lively &= (farther**2).mean(0).filled(0) > 1.5 * stride**2
     drawn = (np.abs(starts - np.median(starts, 0)) > 0.1 * spread).mean(0) > 0.2  # as a goal is

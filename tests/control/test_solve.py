@@ -200,14 +200,15 @@ def test_a_saved_agent_of_the_first_form_acts_as_it_did():
     assert "".join(map(str, actions)) == "002222002000002001000200000020"
 
 
-def test_the_network_reads_a_goal_and_what_moves_but_not_a_score():
-    rng, memory = np.random.default_rng(0), Experience.empty(2000, 3)
+def test_the_network_reads_a_goal_and_what_travels_but_not_a_score_or_its_jitter():
+    rng, memory = np.random.default_rng(0), Experience.empty(2000, 4)
     for episode in range(10):
         score = (np.arange(100) > 90) * (episode == 3) + 0.001 * rng.normal(size=100)
-        rows = memory.see(np.c_[rng.normal(size=100).cumsum(), score, np.full(100, episode % 3)])
+        walk, jitter = rng.normal(size=100).cumsum(), rng.normal(size=100)
+        rows = memory.see(np.c_[walk, score, np.full(100, episode % 3), jitter])
         memory.link(rows[:-1], np.zeros(99, int), np.zeros(99), np.zeros(99, bool), rows[1:])
     entry = {"controllable": False, "reward_parent": False, "period": None}
-    entries = [entry | {"static": static} for static in (False, True, True)]
+    entries = [entry | {"static": static} for static in (False, True, True, False)]
     assert inputs_for(entries, memory, np.arange(2)).used.tolist() == [0, 2]
 
 
@@ -224,6 +225,24 @@ def test_the_saved_policy_acts_as_the_network_does_and_an_idle_input_is_dropped(
     own = solve.q_values(network.state[1], network.x[rows]).sum(-1).argmax(1)
     assert (chosen == own).mean() > 0.99 and (chosen % 2 == (memory.values[:, 0] > 0)).mean() > 0.7
     assert not network.state[0][0][3:5].any()  # whether each variable is unseen, which none is
+
+
+def test_a_blunder_does_not_lower_the_return_of_the_step_before_it():
+    """Each episode is a step that leads to a choice: +1 for action 0, and −2 for the others."""
+    rng, memory = np.random.default_rng(0), Experience.empty(900, 1)
+    starts, choices, ends = (memory.see(np.full((300, 1), value)) for value in (0, 1, 2))
+    actions, no = rng.integers(3, size=(2, 300)), np.zeros(300, bool)
+    memory.link(starts, actions[0], np.zeros(300), no, choices)
+    memory.link(choices, actions[1], np.where(actions[1] == 0, 1, -2), ~no, ends)
+    entries = [{"controllable": True, "static": False, "period": None}]
+
+    def value_at_the_start(regret):
+        args = dataclasses.replace(ARGS, learning_rate=5e-3, regret=regret)
+        network = solve.Network(entries, memory, np.arange(3), args)
+        network.learn(1000)
+        return solve.q_values(network.state[1], network.x[starts[:1]])[0, :, 0].mean()
+
+    assert value_at_the_start(0.5) > 0.8 and value_at_the_start(1e9) < 0
 
 
 def test_the_model_never_guesses_a_last_reward_that_can_be_had_again():
