@@ -19,8 +19,9 @@ from acf_jax.store.checkpoints import save_tree
 from acf_jax.store.configs import ENCODER, METRICS, read_config
 from acf_jax.store.encoders import read_encoder, table_of
 from acf_jax.variables import conclusion
+from acf_jax.variables.readout import OFF_SCREEN
 from acf_jax.variables.saved import read_variables
-from acf_jax.variables.steps import Steps, sample
+from acf_jax.variables.steps import Candidate, Steps, sample
 
 RECENT = 200  # of the agent's own frames, kept for a refit
 
@@ -115,8 +116,15 @@ class Reader:
         values, old = found(table)[memory.looks], confusion(memory, memory.values, self.entries)
         if confusion(memory, values, found.entries) > old:
             return False
-        # The frames are gone, and so are their landmarks.
-        conclusion.adopt(self.folder, found, Steps(sample(data, 10_000)), [])
+        # The frames are gone, so the old variables that were reliable stand in for landmarks.
+        steps = Steps(sample(data, 10_000))
+        known = np.moveaxis(self.variables(steps.x[:, :-1])[steps.ends], -1, 0)
+        marks = [
+            Candidate(steps, readout, pair, "input", seen=pair != OFF_SCREEN)
+            for readout, pair, e in zip(self.variables.readouts, known, self.entries, strict=True)
+            if (e.get("reliability") or 0) >= 0.8
+        ]
+        conclusion.adopt(self.folder, found, steps, marks)
         self.variables, self.entries, memory.values = found, found.entries, values
         save_model(self.folder, data)
         write_json(

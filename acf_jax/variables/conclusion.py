@@ -15,7 +15,7 @@ from acf_jax.variables import landmarks, seeds, trust
 from acf_jax.variables.control import circumstances, effects
 from acf_jax.variables.description import Entry, described
 from acf_jax.variables.proposals import Source
-from acf_jax.variables.readout import OFF_SCREEN, Variables
+from acf_jax.variables.readout import Variables
 from acf_jax.variables.saved import VARIABLES, places, read_variables, save_variables
 from acf_jax.variables.scores import variable_scores
 from acf_jax.variables.search import search
@@ -45,17 +45,13 @@ def pixel_lines(entries: list[Entry], values: np.ndarray, where: np.ndarray) -> 
 def measured(
     variables: Variables, entries: list[Entry], steps: Steps, marks: list[Candidate]
 ) -> list[Entry]:
-    """The entries, with what their reliability is computed from on these steps."""
+    """The entries, each with its agreement with a second opinion on these steps."""
     values, found = variables(steps.x[:, :-1])[steps.ends].astype(float), []
     agreements = landmarks.agreements(values[0], entries, marks)
     for i, e in enumerate(entries):
-        about = e.get("reads", "latent"), e["levels"], e["period"]
-        pair = values[..., i]
-        noise = Candidate(steps, variables.readouts[i], pair, *about, seen=pair != OFF_SCREEN).noise
         if e.get("adds"):  # a count has no place, but the actions are a second opinion on it
-            agreements[i] = accuracy(steps, pair, e["adds"], e["levels"])
-        measures = {"agreement": agreements[i], "noise": noise, "flicker": e.get("flicker", 0)}
-        found.append({"reliability": None} | e | {"measures": measures})
+            agreements[i] = accuracy(steps, values[..., i], e["adds"], e["levels"])
+        found.append({"reliability": None} | e | {"agreement": agreements[i]})
     return found
 
 

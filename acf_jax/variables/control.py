@@ -15,6 +15,7 @@ from acf_jax.variables.steps import Candidate, Steps, earlier, fitted, quantile_
 HORIZONS = (1, 2, 4, 8)
 FALSE_ALARMS = 0.01  # a bound on the chance of any, in a whole run
 LEAST_EFFECT = 0.2  # of the usual change: with much data, a slight leak would be significant too
+LEAST_ROBUST_EFFECT = 0.5  # the same where jumps are cut, which makes the usual change small
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,17 @@ def circumstances(steps: Steps, variables: Sequence[Candidate]) -> Float[np.ndar
     return np.hstack(columns)
 
 
-def outcomes(variable: Candidate, rows: np.ndarray, horizon: int) -> Float[np.ndarray, "R 3"]:
+def outcomes(
+    variable: Candidate, rows: np.ndarray, horizon: int, robust: bool
+) -> Float[np.ndarray, "R 3"]:
     """Which way it went, how far, and whether towards its middle or away from it."""
     now = variable.values[0, rows]
     change = short_way(variable.values[1, rows + horizon - 1] - now, variable.period)
     change *= variable.shown[0, rows] & variable.shown[1, rows + horizon - 1]
-    limit = 3 * np.sum(change**2) / (np.abs(change).sum() + 1e-12)  # a respawn is one step
+    size = np.abs(change)
+    limit = 3 * np.sum(size**2) / (size.sum() + 1e-12)
+    if robust:  # a common move's size, however far a respawn goes
+        limit = np.quantile(size, 0.4, weights=size**0.5 + 1e-12, method="inverted_cdf")
     change = np.clip(change, -limit, limit)
     return np.c_[change, np.abs(change), change * np.sign(now - now.mean())]
 
@@ -70,6 +76,7 @@ def effects(
     known: Float[np.ndarray, "N C"],
     horizon: int,
     pooled: bool = False,
+    robust: bool = False,
 ) -> Effects:
     """`pooled` tests the actions together, so that many slight effects add up to a clear one."""
     from scipy.special import gammaincc
@@ -82,7 +89,7 @@ def effects(
         return Effects(*np.zeros((3, len(variables), len(seen))))
     # A continuous component may act by its size alone, as a speed does whatever the heading.
     causes = np.hstack([taken, np.abs(taken)]) / 2 if continuous else taken
-    raw = np.hstack([outcomes(variable, rows, horizon) for variable in variables])
+    raw = np.hstack([outcomes(variable, rows, horizon, robust) for variable in variables])
     both = np.hstack([causes, raw])
     causes, results = np.hsplit(both - known @ fitted(known, both), [causes.shape[1]])
     weights = causes @ np.linalg.pinv(causes.T @ causes, hermitian=True, rtol=1e-6)
@@ -121,11 +128,21 @@ class Control:
 def controls(steps: Steps, variables: Sequence[Candidate]) -> list[Control]:
     """The actions that move each variable, at the first horizon where they clearly do."""
     known = circumstances(steps, variables)
-    found = [effects(steps, variables, known, horizon) for horizon in HORIZONS]
-    if max(at.strength.max() for at in found) < LEAST_EFFECT:
-        found = [effects(steps, variables, known, horizon, pooled=True) for horizon in HORIZONS]
-    result = []
+
+    def tested(pooled: bool, robust: bool) -> list[Effects]:
+        return [effects(steps, variables, known, h, pooled, robust) for h in HORIZONS]
+
+    def strongest(found: list[Effects]) -> Float[np.ndarray, " V"]:
+        return np.max([at.strength for at in found], (0, 2))
+
+    plain = tested(False, False)
+    if pooled := bool(strongest(plain).max() < LEAST_EFFECT):
+        plain = tested(True, False)
+    # A rare effect shows only at its full size, and a common one only once the jumps are cut.
+    robust, result = tested(pooled, True), []
+    hidden = (strongest(plain) < LEAST_EFFECT) & (strongest(robust) > LEAST_ROBUST_EFFECT)
     for i, variable in enumerate(variables):
+        found = robust if hidden[i] else plain
         best = np.array([at.strength[i].max() for at in found])
         if best.max() < LEAST_EFFECT or variable.static:
             result.append(Control([], None, [0] * steps.actions.shape[1]))

@@ -41,7 +41,6 @@ def described(steps: Steps, found: list[Candidate]) -> tuple[list[Candidate], li
                 "delay": control.delay,
                 "directions": control.directions,
                 "reward_parent": i in rewarded,
-                "flicker": round(float(variable.flicker), 4),
             }
         )
     return found, entries

@@ -25,6 +25,7 @@ LIVELY = 0.05  # a pixel that changes less often than this, as a score's does, c
 ALIKE = 0.6  # the correlation from which two landmarks are taken for two colours of one thing
 UNKNOWN = 0.5  # the agreement where there is no landmark, as in a one-hot vector
 Values = Float[np.ndarray, "N V"]
+Column = Float[np.ndarray, " N"]
 
 
 def moments(frames: UInt8[np.ndarray, "N H W C"]) -> Float[np.ndarray, "N L"]:
@@ -46,29 +47,58 @@ def moments(frames: UInt8[np.ndarray, "N H W C"]) -> Float[np.ndarray, "N L"]:
 
 
 def landmarks(data: Transitions) -> list[Candidate]:
-    """Those that most frames show, that move, and that follow from their past."""
+    """Those that a tenth of the frames show, that move, and that follow from their past."""
     images = data.frames.ndim == 4
     table = moments(data.frames) if images else data.frames[:, :MOST_INPUTS]
     steps, found = Steps(dataclasses.replace(data, frames=np.nan_to_num(table))), []
     for column, seen in enumerate([] if is_one_hot(table) else np.isfinite(table.T)):
-        if seen.mean() > 0.5 and table[seen, column].std() > 0.5 * images:
+        if seen.mean() > 0.1 and table[seen, column].std() > 0.5 * images:
             reads = "tilt" if images and column >= 2 * MOST_COLOURS else "input"
             pairs = seen[np.stack([data.source, data.target])]
             found.append(dataclasses.replace(Source(steps).linear(column, reads), seen=pairs))
     return [landmark for landmark in found if landmark.noise < 0.6]
 
 
-def agreements(values: Values, entries: list[Entry], among: list[Candidate]) -> list[float]:
-    """Each variable's best R² for one of these landmarks, in the frames that show it.
+def is_common(landmark: Candidate) -> bool:
+    """One that is not may still be a thing's, if that has another colour in each episode."""
+    return bool(landmark.shown.mean() > 0.5)
 
-    What the agent moves has a state even while it is unseen, so those frames count against it.
+
+def shown_share(values: Values, entries: list[Entry]) -> Float[np.ndarray, " V"]:
+    """What the agent moves has a state even while it is unseen, so those frames count as misses."""
+    return 1 - (values == OFF_SCREEN).mean(0) * [entry["controllable"] for entry in entries]
+
+
+def r2_matrix(values: Values, among: list[Candidate]) -> Float[np.ndarray, "L V"]:
+    """Each landmark's R² from each variable, in the frames that show the landmark."""
+    cells, shown = [*map(cells_of, values.T)], [c.shown[0] for c in among]
+    pairs = zip(among, shown, strict=True)
+    return np.array([[explained(v[rows], c.values[0, rows]) for v in cells] for c, rows in pairs])
+
+
+def partial_r2(y: Column, own: Column, other: Column) -> float:
+    """Of what the other variable leaves open of y, the share that the two explain together."""
+    cells, side = cells_of(other), int(np.sqrt(len(y) / 25)) + 1
+    rest = y - (np.bincount(cells, y) / np.maximum(np.bincount(cells), 1))[cells]
+    pairs = side * cells_of(other, side) + cells_of(own, side)
+    return explained(pairs, rest) if rest.var() > 0.01 * y.var() else 0.0
+
+
+def agreements(values: Values, entries: list[Entry], found: list[Candidate]) -> list[float]:
+    """Each variable's best R² for a landmark.
+
+    A latent may mix things, so it must explain a common landmark alone. What is measured on a
+    thing need only be accurate, and may do so beside another, as an arm's two joints place its tip.
     """
-    shown = [(c.shown[0], c.values[0, c.shown[0]]) for c in among]
-    lost = (values == OFF_SCREEN).mean(0) * [entry["controllable"] for entry in entries]
-    return [
-        max((explained(cells[rows], y) * (1 - share) for rows, y in shown), default=UNKNOWN)
-        for cells, share in zip(map(cells_of, values.T), lost.tolist(), strict=True)
-    ]
+    measured = np.array([entry.get("thing") is not None for entry in entries], bool)
+    best = np.full(len(entries), 0.0 if found else UNKNOWN)
+    for landmark, r2 in zip(found, r2_matrix(values, found), strict=True):
+        best = np.maximum(best, r2 * (measured | is_common(landmark)))
+        ranked, rows = [i for i in np.argsort(-r2) if measured[i]], landmark.shown[0]
+        for i in ranked if len(ranked) > 1 else ():
+            own, other = values[rows, i], values[rows, ranked[int(i == ranked[0])]]
+            best[i] = max(best[i], partial_r2(landmark.values[0, rows], own, other))
+    return (best * shown_share(values, entries)).tolist()
 
 
 def merit(landmark: Candidate) -> float:
@@ -86,7 +116,8 @@ def steered(found: list[Candidate]) -> list[list[Candidate]]:
     A tilt is left out, as it is mostly a sprite's pose.
     """
     groups: list[list[Candidate]] = []
-    for landmark in sorted((c for c in found if c.reads != "tilt"), key=merit, reverse=True):
+    places = (c for c in found if c.reads != "tilt" and is_common(c))
+    for landmark in sorted(places, key=merit, reverse=True):
         alike = [correlation(landmark, group[0]) for group in groups]
         if max(alike, default=0) > ALIKE:
             groups[np.argmax(alike)].append(landmark)
@@ -103,7 +134,8 @@ def steered_diagonal(values: Values, entries: list[Entry], found: list[Candidate
     """
     if not (entries and (groups := steered(found))):
         return UNKNOWN
-    r2 = np.transpose([agreements(values, entries, group) for group in groups])
+    r2 = np.transpose([r2_matrix(values, group).max(0) for group in groups])
+    r2 *= shown_share(values, entries)[:, None]
     weights = np.array([sum(map(merit, group)) ** 2 for group in groups])
     uses = [1 + (entry.get("reads") == "angle") for entry in entries]  # for a row and a column
     return float(diagonal(r2.repeat(uses, 0) * weights).sum() / weights.sum())

@@ -53,9 +53,9 @@ def quantile_bins(values: np.ndarray, count: int) -> Int[np.ndarray, "..."]:
     return np.searchsorted(np.quantile(values, np.arange(1, count) / count), values)
 
 
-def cells_of(values: Float[np.ndarray, " N"]) -> Int[np.ndarray, " N"]:
+def cells_of(values: Float[np.ndarray, " N"], most: int = 32) -> Int[np.ndarray, " N"]:
     """Each value's level, or its quantile if the levels are too many for these rows."""
-    (levels, codes), most = np.unique(values, return_inverse=True), min(2 + len(values) // 25, 32)
+    (levels, codes), most = np.unique(values, return_inverse=True), min(2 + len(values) // 25, most)
     return codes if len(levels) <= most else quantile_bins(values, most)
 
 

@@ -16,23 +16,18 @@ from acf_jax.variables.landmarks import UNKNOWN
 from acf_jax.variables.steps import thinned
 
 Measures = dict[str, float]
-RELIABILITY = {"bias": -4.43, "agreement": 5.55, "steady": 2.64, "direct": 1.8}
+RELIABILITY = {"bias": -3.29, "agreement": 7.04}
 DOUBTFUL = 0.8  # a verdict under this prints a warning
 RECALLED = 500  # held-out frames, for the coverage
 LEAST_STEPS = 10
 
 
 def terms(entry: Entry) -> Measures:
-    """A true factor agrees with a landmark and follows from its past. Latents often mix."""
-    agreement, noise, flicker = (entry["measures"][n] for n in ("agreement", "noise", "flicker"))
-    # A thing's area may jump, as a blurred one's does, while its value stays steady.
-    doubts = np.clip([noise, min(flicker, 3 * noise + 0.02)], 0, 1)
-    steady = float((1 - doubts**0.5).prod() ** 2)
-    direct = entry.get("reads", "latent") != "latent"
-    return {"bias": 1, "agreement": agreement**4, "steady": steady, "direct": direct}
+    return {"bias": 1, "agreement": entry["agreement"] ** 4}
 
 
 def reliability(entry: Entry) -> float:
+    """A logistic function of the variable's agreement with a landmark."""
     logit = sum(RELIABILITY[name] * term for name, term in terms(entry).items())
     return float(1 / (1 + np.exp(-logit)))
 

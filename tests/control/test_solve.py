@@ -110,6 +110,7 @@ def test_variables_are_searched_again_if_they_miss_an_action_or_the_task_is_stuc
         copies.step(copies.rng.integers(5, size=8), np.arange(5))
     found = memory.values[: memory.size].copy()
     assert not read.search_again(memory, stuck=False) and read.search_again(memory, stuck=True)
+    assert all(entry["reliability"] > 0.8 for entry in read.entries)  # as the old ones were
     memory.values[:, 1] = 0
     assert read.search_again(memory, stuck=False)
     np.testing.assert_array_equal(memory.values[: memory.size], found)

@@ -7,7 +7,9 @@ import pytest
 
 from acf_jax.data.transitions import Transitions
 from acf_jax.variables import trust
+from acf_jax.variables.control import controls
 from acf_jax.variables.description import described
+from acf_jax.variables.proposals import Source
 from acf_jax.variables.search import search
 from acf_jax.variables.steps import Steps
 
@@ -102,6 +104,15 @@ def test_a_little_data_or_empty_latents_control_nothing(rows, scale):
     noise = scale * np.random.default_rng(0).normal(size=UNTIDY.shape).astype(np.float32)
     steps = Steps(dataclasses.replace(SHOP, frames=noise).take(np.arange(rows)))
     assert not any(column(described(steps, search(steps, 7, None))[1], "controllable"))
+
+
+def test_far_respawns_do_not_hide_what_the_actions_do_between_them():
+    rng = np.random.default_rng(0)
+    jumps = 30 * rng.normal(size=(2, len(DIAL))) * (rng.random((2, len(DIAL))) < 0.05)
+    table = np.c_[CART, DIAL + jumps[0].cumsum(), WANDERER + jumps[1].cumsum()]
+    steps = Steps(dataclasses.replace(SHOP, frames=table))
+    found = controls(steps, [Source(steps).linear(i, "input") for i in range(3)])
+    assert [control.actions for control in found] == [[1, 2], [3, 4], []]
 
 
 def test_many_slight_effects_add_up_to_a_controllable_variable():

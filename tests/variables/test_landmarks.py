@@ -49,9 +49,31 @@ def test_a_true_factor_is_reliable_whoever_moves_it_and_a_mixture_is_not(scene):
     flickering = np.where(np.arange(len(row)) % 100 < 40, OFF_SCREEN, row)
     values = np.c_[row, wanderer, row + wanderer, row + column, flickering]
     agreements = landmarks.agreements(values, [{"controllable": True}] * 5, found)
-    measures = ({"agreement": each, "noise": 0.01, "flicker": 0} for each in agreements)
-    rated = [trust.reliability({"reads": "latent", "measures": each}) for each in measures]
+    rated = [trust.reliability({"agreement": each}) for each in agreements]
     assert min(rated[:2]) > 0.8 and max(rated[2:]) < 0.3
+
+
+def rated(found, columns, thing):
+    entries = [{"controllable": True, "thing": thing}] * len(columns)
+    agreements = landmarks.agreements(np.transpose(columns), entries, found)
+    return [trust.reliability({"agreement": each}) > 0.8 for each in agreements]
+
+
+def test_a_second_joint_is_vouched_for_beside_the_first_unless_it_is_a_latent(scene):
+    landmark, rng = scene[1][0], np.random.default_rng(0)
+    first, second, idle = rng.uniform(0, 2 * np.pi, (3, 5000))
+    places = np.cos(first), np.cos(first) + 0.5 * np.cos(first + second)
+    found = [dataclasses.replace(landmark, values=np.stack([y, y]), seen=None) for y in places]
+    assert rated(found, [first, second, idle], thing=0) == [True, True, False]
+    assert rated(found, [first, second, idle], thing=None) == [True, False, False]
+
+
+def test_a_thing_with_another_colour_in_each_episode_still_has_landmarks(scene):
+    data, _, _, _, wanderer = scene
+    frames, colours = data.frames.copy(), np.array([(0, 0, 1), (0, 1, 0), (0, 1, 1), (1, 1, 1)])
+    frames[:, 27:] = frames[:, 27:, :, 2:] * colours[np.arange(len(frames)) // 26 % 4, None, None]
+    found = landmarks.landmarks(dataclasses.replace(data, frames=frames))
+    assert rated(found, [wanderer], thing=0) == [True]
 
 
 def test_a_vector_is_its_own_landmarks_unless_it_is_one_hot(scene):
@@ -64,7 +86,6 @@ def test_a_vector_is_its_own_landmarks_unless_it_is_one_hot(scene):
 
     one_hot = np.eye(100, dtype=np.float32)[state.astype(int) @ [10, 1]]
     agreement = diagonal(landmarks.landmarks(dataclasses.replace(data, frames=one_hot)), row)
-    measures = {"agreement": agreement, "noise": 0, "flicker": 0}
     metrics = {"agreement": agreement, "coverage": 1, "missed_actions": [], "action_names": "ab"}
-    metrics["variables"] = [{"controllable": True, "levels": 10, "measures": measures}]
+    metrics["variables"] = [{"controllable": True, "levels": 10, "agreement": agreement}]
     assert "no landmark" in trust.warnings(metrics)[0]
