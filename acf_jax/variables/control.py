@@ -140,7 +140,7 @@ def controls(steps: Steps, variables: Sequence[Candidate]) -> list[Control]:
         plain = tested(True, False)
     # A rare effect shows only at its full size, and a common one only once the jumps are cut.
     robust, result = tested(pooled, True), []
-    hidden = (strongest(plain) < LEAST_EFFECT) & (strongest(robust) > LEAST_ROBUST_EFFECT)
+    hidden = strongest(robust) > np.maximum(2 * strongest(plain), LEAST_ROBUST_EFFECT)
     for i, variable in enumerate(variables):
         found = robust if hidden[i] else plain
         best = np.array([at.strength[i].max() for at in found])
