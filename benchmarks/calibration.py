@@ -1,6 +1,6 @@
 """Fit reliability on some environments, and check it and the verdict on others.
 
-It prints the weights for `acf_jax/variables/trust.py`. Results hold the measures that both figures
+It prints the weights for `acf_jax/variables/trust.py`. Results hold the agreements that both figures
 are computed from, so the check is always of the weights that are in that file now.
 """
 
@@ -12,8 +12,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import numpy as np
 from matplotlib.figure import Figure
+from scipy.optimize import minimize
 from scipy.stats import spearmanr
-from sklearn.linear_model import LogisticRegression
 
 from acf_jax.commands import command
 from acf_jax.variables import trust
@@ -41,10 +41,11 @@ def variables(found: list[Run]) -> tuple[list[trust.Entry], np.ndarray]:
 
 
 def fit() -> trust.Measures:
+    """The weights of greatest likelihood."""
     entries, right = variables(runs(CALIBRATION))
-    x = [[trust.terms(entry)[name] for name in trust.RELIABILITY] for entry in entries]
-    model: Any = LogisticRegression().set_params(C=100, fit_intercept=False).fit(x, right)
-    return dict(zip(trust.RELIABILITY, model.coef_[0].round(2).tolist(), strict=True))
+    x = np.array([[trust.terms(entry)[name] for name in trust.RELIABILITY] for entry in entries])
+    best = minimize(lambda w: np.logaddexp(0, (1 - 2 * right) * (x @ w)).sum(), 0 * x[0]).x
+    return dict(zip(trust.RELIABILITY, best.round(2).tolist(), strict=True))
 
 
 def checked(grids: tuple[Grid, ...] = CHECK) -> tuple[np.ndarray, ...]:

@@ -16,7 +16,7 @@ from acf_jax.variables.landmarks import UNKNOWN
 from acf_jax.variables.steps import thinned
 
 Measures = dict[str, float]
-RELIABILITY = {"bias": -3.29, "agreement": 7.04}
+RELIABILITY = {"bias": -3.37, "agreement": 7.2}
 DOUBTFUL = 0.8  # a verdict under this prints a warning
 RECALLED = 500  # held-out frames, for the coverage
 LEAST_STEPS = 10
