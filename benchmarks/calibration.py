@@ -1,6 +1,6 @@
 """Fit reliability on some environments, and check it and the verdict on others.
 
-It prints the weights for `acf_jax/variables/trust.py`. Results hold the agreements that both figures
+It prints the weights for `acf_jax/variables/trust.py`. Results hold all that both figures
 are computed from, so the check is always of the weights that are in that file now.
 """
 
