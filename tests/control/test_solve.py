@@ -221,7 +221,7 @@ def test_the_saved_policy_acts_as_the_network_does_and_an_idle_input_is_dropped(
     entries = [{"controllable": True, "static": False, "period": None}] * 2
     args = dataclasses.replace(ARGS, learning_rate=5e-3)
     network = solve.Network(entries, memory, np.arange(9), args)
-    network.learn(0)
+    network.learn(solve.CHUNK // args.updates)  # a second round, which the lasso needs
     chosen = best_actions(network.policy, *memory.history(rows, 4))
     own = solve.q_values(network.state[1], network.x[rows]).sum(-1).argmax(1)
     assert (chosen == own).mean() > 0.99 and (chosen % 2 == (memory.values[:, 0] > 0)).mean() > 0.7

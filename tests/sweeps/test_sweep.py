@@ -124,11 +124,11 @@ def test_a_users_method_resumes_fails_alone_and_is_skipped_while_it_is_the_same(
     assert left(f"{line} noop=2", capsys) == ["mine/d/seed0"]
 
 
-# Stand-ins for Slurm's commands, which run each task of submitit's script at once.
+# Stand-ins for Slurm's commands. As sbatch does, they run a copy: submitit moves its script.
 SLURM = {
     "sbatch": """cp "$1" submitted.sh
 for task in 0 1; do
-  SLURM_JOB_ID=7 SLURM_ARRAY_JOB_ID=7 SLURM_ARRAY_TASK_ID=$task bash "$1" >>slurm.log 2>&1 &
+  SLURM_JOB_ID=7 SLURM_ARRAY_JOB_ID=7 SLURM_ARRAY_TASK_ID=$task bash submitted.sh >>slurm.log 2>&1 &
 done
 echo Submitted batch job 7""",
     "srun": 'while [ "$1" != env ]; do shift; done; exec "$@"',
