@@ -10,7 +10,7 @@ from acf_jax.modules import apply
 from acf_jax.nets import ENCODERS, EncoderName
 from acf_jax.nets.encoder import Encoder
 from acf_jax.nets.layers import MLP, add_noise, weights_only
-from acf_jax.training.loop import Losses, State, jit_over_seeds, repeat
+from acf_jax.training.loop import Losses, State, jit_over_seeds
 from acf_jax.training.start import command, start
 from acf_jax.worlds.builtin import Policy
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from acf_jax.control.agent import load_agent
     from acf_jax.control.planner import load_planner
     from acf_jax.store.loading import load_encoder
+    from acf_jax.training.repeating import repeat
     from acf_jax.variables.saved import load_variables
 
 __all__ = [
@@ -31,8 +32,9 @@ __all__ = [
     "load_agent", "load_encoder", "load_planner", "load_variables",
 ]  # fmt: skip
 
-# Imported on first use, as training needs none of them.
+# Imported on first use, as the paper's methods need none of them.
 LAZY = {
+    "repeat": "acf_jax.training.repeating",
     "load_encoder": "acf_jax.store.loading",
     "load_variables": "acf_jax.variables.saved",
     "load_agent": "acf_jax.control.agent",

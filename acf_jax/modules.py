@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 import jax
@@ -26,6 +26,18 @@ def apply(module: Callable, x: Shaped[Array, "N ..."], **options: Any) -> Float[
     except (TypeError, ValueError):
         batched = False
     return call(x) if batched else jax.vmap(call)(x)
+
+
+def in_float32(function: Callable) -> Callable:
+    """Not in TF32, JAX's default on a GPU, with which a frame's latents depend on its batch."""
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        chosen = jax.config.values["jax_default_matmul_precision"]
+        with jax.default_matmul_precision(chosen or "highest"):
+            return function(*args, **kwargs)
+
+    return call
 
 
 def in_pieces(

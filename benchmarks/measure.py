@@ -12,13 +12,13 @@ from typing import Any
 from benchmarks import ROOT
 
 
-def measure(*arguments: object, **variables: str) -> dict[str, Any]:
+def measure(*arguments: object) -> dict[str, Any]:
     """Run Python in an empty folder. The scores of the runs that it saves are returned as well."""
     env = {k: v for k, v in os.environ.items() if not k.startswith("JAX_COMPILATION")}
     command = [sys.executable, "-c", WATCHER, sys.executable, *map(str, arguments)]
     with tempfile.TemporaryDirectory() as folder:
         env |= {"PYTHONPATH": str(ROOT), "XDG_CACHE_HOME": folder}
-        env |= {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", **variables}
+        env |= {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
         start = time.perf_counter()
         done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
         seconds = time.perf_counter() - start

@@ -21,6 +21,7 @@ from acf_jax.data.transitions import Transitions
 from acf_jax.gym.observing import observed
 from acf_jax.store import runs
 from acf_jax.training import devices
+from acf_jax.training.compiling import jit
 from acf_jax.training.seeds import initial_state
 from acf_jax.worlds import sources
 from benchmarks.speed_tables import Results
@@ -76,10 +77,7 @@ class Setting:
 
         args, data, state = self.args, self.data, self.state
         rows, key = np.arange(args.batch_size), jax.random.key(0)
-        with jax.default_matmul_precision("highest"):
-            ours = jax.jit(lambda d: acf.loss(state.model, d.batch(rows, state.step), args, key))(
-                data
-            )
+        ours = jit(lambda d: acf.loss(state.model, d.batch(rows, state.step), args, key))(data)
         noise = args.latent_noise * jax.random.normal(key, (2 * args.batch_size, args.latent_dim))
         batch = np.r_[data.source[rows], data.target[rows]], data.actions[rows].astype("i8"), noise
         theirs = torch_acf.Same(state.model, data)(*map(torch_acf.tensor, batch)).item()

@@ -39,15 +39,11 @@ class Args:
 
 
 def commands(_: int) -> Results:
-    five, pong = "acf --env taxi --no-variables --num-seeds 5", "acf_sparse --env ALE/Pong-v5"
-    lines = ["acf --env taxi --no-variables", "acf --env taxi", five, pong]
+    lines = ["acf --env taxi", "acf --env taxi --num-seeds 5 --no-variables"]
+    lines.append("acf_sparse --env ALE/Pong-v5")
     if jax.default_backend() == "cpu":
         lines.append("acf_sparse --env Taxi-v4")  # its time goes to rendering, on any device
-    results = {"commands": {line: measure("-m", *line.split()) for line in lines}}
-    if jax.default_backend() != "cpu":
-        exact = measure("-m", *five.split(), JAX_DEFAULT_MATMUL_PRECISION="highest")
-        results["without_tf32"] = {five: exact}
-    return results
+    return {"commands": {line: measure("-m", *line.split()) for line in lines}}
 
 
 def memory(_: int) -> Results:

@@ -202,7 +202,7 @@ def trainer(
 ) -> Callable[[int], float]:
     """A function that makes some updates as acf.py does, and returns the last loss."""
     model.to(device)
-    torch.backends.cuda.matmul.allow_tf32 = True  # as JAX does
+    torch.backends.cuda.matmul.allow_tf32 = True  # quicker than the float32 of acf.py
     mode = "reduce-overhead" if device == "cuda" else "default"  # CUDA graphs
     loss: Callable[..., Tensor] = torch.compile(model, mode=mode) if compiled else model
     weights, biases = ([p for p in model.parameters() if (p.ndim > 1) == w] for w in (True, False))

@@ -6,6 +6,8 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from acf_jax.modules import in_float32
+
 WIDTH, STEPS, BATCH, LEARNING_RATE = 64, 500, 256, 1e-2
 Layers = list[tuple[Float[Array, "inputs outputs"], Float[Array, " outputs"]]]
 
@@ -25,6 +27,7 @@ def predict(layers: Layers, x: Float[Array, "N D"]) -> Float[Array, " N"]:
 
 
 @jax.jit
+@in_float32
 def fit_and_predict(
     x: Float[Array, "N D"], y: Float[Array, " N"], x_test: Float[Array, "T D"], key: PRNGKeyArray
 ) -> Float[Array, " T"]:

@@ -1,5 +1,6 @@
 """The slot encoder: a table of the frame's things and a thumbnail, then a head to the latents."""
 
+import functools
 from typing import Self
 
 import equinox as eqx
@@ -45,8 +46,10 @@ class SlotEncoder(StandardEncoder):
         return self.background.shape
 
     def points(self, frames: Frames) -> Points:
-        frames = frames.astype(jnp.uint8)
-        return jax.lax.map(lambda frame: points_of(frame, self.background, self.floor), frames)
+        one = functools.partial(points_of, background=self.background, floor=self.floor)
+        if jax.default_backend() == "cpu":  # whose cache holds one frame
+            return jax.lax.map(one, frames.astype(jnp.uint8))
+        return jax.vmap(one)(frames.astype(jnp.uint8))
 
     def features(self, x: Observations) -> Float[Array, "N F"]:
         """Each thing's description, the thumbnail, and then how much the frame has of each part.
@@ -62,8 +65,7 @@ class SlotEncoder(StandardEncoder):
         amounts = jnp.sqrt(amounts @ self.slots.parts(points))
         down, across = (overlaps(side, THUMBNAIL) for side in (height, width))
         across = np.kron(across, np.eye(channels, dtype=np.float32)).T / across[0].sum()
-        with jax.default_matmul_precision("highest"):
-            small = down / down[0].sum() @ x.reshape(size, height, -1).astype(float) @ across / 255
+        small = down / down[0].sum() @ x.reshape(size, height, -1).astype(float) @ across / 255
         return jnp.hstack([part.reshape(size, -1) for part in (things, small, amounts)])
 
     def __call__(self, x: Observations, *, training: bool = False) -> Float[Array, "N K"]:

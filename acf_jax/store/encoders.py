@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, Shaped
 
 from acf_jax.data.transitions import Transitions
 from acf_jax.errors import InputError, reading, require
-from acf_jax.modules import apply, in_pieces
+from acf_jax.modules import apply, in_float32, in_pieces
 from acf_jax.nets import ENCODERS
 from acf_jax.store.checkpoints import load_tree
 from acf_jax.store.configs import CONFIG, ENCODER, read_config
@@ -66,6 +66,7 @@ def latent_count(config: dict[str, Any]) -> int:
 
 
 @jax.jit
+@in_float32
 def table_of(encoder: Any, x: Shaped[Array, "N ..."]) -> Float[Array, "N C"]:
     """What variables are read from: the latents, then a slot encoder's features or a vector."""
     if hasattr(encoder, "slots"):

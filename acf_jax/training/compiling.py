@@ -9,6 +9,8 @@ import jax
 import platformdirs
 from jax.core import Tracer
 
+from acf_jax.modules import in_float32
+
 # On a CPU, XLA hands products and sums to YNNPACK, which is slow at these small sizes.
 WITHOUT_YNNPACK = {"xla_cpu_experimental_ynn_fusion_type": ""}
 
@@ -24,6 +26,7 @@ def known(options: dict[str, Any]) -> dict[str, Any]:
 
 def jit(function: Callable, on_cpu: dict[str, Any] | None = None) -> Callable:
     """`eqx.filter_jit` with options for the CPU. By default, those for an update loop."""
+    function = in_float32(function)
 
     @functools.cache  # on the first call, so that an import starts no device
     def compiled() -> Callable:

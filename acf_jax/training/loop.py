@@ -55,23 +55,3 @@ def jit_over_seeds(train_chunk: Chunk) -> Chunk:
         return state, jax.tree.map(lambda *each: jnp.concat(each, axis=1), *history)
 
     return run
-
-
-@jit_over_seeds
-def scanned(
-    state: State, data: Data, how: tuple[Callable, Any], steps: int
-) -> tuple[State, Losses]:
-    (update, args), (arrays, rest) = how, eqx.partition(state, eqx.is_array)
-
-    def step(arrays: State, _: None) -> tuple[State, Losses]:
-        return eqx.filter(update(eqx.combine(arrays, rest), data, args), eqx.is_array)
-
-    arrays, losses = jax.lax.scan(step, arrays, length=steps)
-    return eqx.combine(arrays, rest), losses
-
-
-def repeat(
-    update: Callable, state: State, data: Data, args: Any, steps: int
-) -> tuple[State, Losses]:
-    """`steps` calls of `update(state, data, args)`, for a method file without a loop of its own."""
-    return scanned(state, data, (update, args), steps)

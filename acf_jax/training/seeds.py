@@ -16,6 +16,7 @@ from acf_jax.data.batches import Batch, Data
 from acf_jax.data.transitions import Transitions
 from acf_jax.errors import require
 from acf_jax.files import whole, write_json
+from acf_jax.modules import in_float32
 from acf_jax.nets.standard import StandardEncoder
 from acf_jax.store import configs, encoders, runs
 from acf_jax.store.checkpoints import check_savable, load_tree, save_tree
@@ -46,6 +47,7 @@ def held_out_losses(loss: Loss, args: Any, state: State, data: Data) -> Losses:
 
 @eqx.filter_jit
 @eqx.filter_vmap
+@in_float32
 def calibrated(encoder: Any, data: Data) -> Any:
     """Each seed's encoder, with the fixed statistics that a built-in one uses outside training."""
     if not isinstance(encoder, StandardEncoder):

@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 from jax.core import Tracer
 from jaxtyping import Float
 
 from acf_jax.errors import reading, require
 from acf_jax.files import write_json
+from acf_jax.modules import in_float32
 from acf_jax.slots.things import COLUMNS, PLACE, SEEN
 from acf_jax.store.archives import read_arrays, save_arrays
 from acf_jax.store.loading import load_encoder
@@ -74,10 +74,9 @@ class LoadedVariables:
         table = self.encoder.table(observations)
         return table if isinstance(table, Tracer) else np.asarray(table)
 
+    @in_float32
     def __call__(self, observations: Any) -> Float[Any, "*N V"]:
-        table = self.table(observations)
-        with jax.default_matmul_precision("highest"):
-            return self.variables(table)
+        return self.variables(self.table(observations))
 
     def places(self, observations: Any) -> Float[Any, "*N V 2"]:
         """Where each variable's thing is, as a row and a column of the observation's own pixels."""
