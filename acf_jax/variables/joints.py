@@ -19,12 +19,12 @@ def circle(points: Points, slack: float = 0.15) -> Float[np.ndarray, " 2"] | Non
     return centre + middle if far_round and radii.std() < slack * centred.std(0).max() else None
 
 
-def hinged(arm: Points, sizes: Points) -> bool:
-    """Whether the way from another thing to this one turns, and runs along this one's length."""
+def hinged(arm: Points, sizes: Points, other_size: float) -> bool:
+    """Whether the way from another thing to this one turns, and spans the two from end to end."""
     lengths, travel = np.hypot(*arm.T), arm.std(0).max()
     along = np.median(np.hypot(*(sizes * arm).T) / (lengths + 1e-9))
     steady = 1 < travel and lengths.std() < 0.3 * travel
-    return bool(steady and along < lengths.mean() < 2.5 * along)
+    return bool(steady and along < lengths.mean() < 2.5 * (along + other_size / 2))
 
 
 def two_links(arm: Points, bearing: Points) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:

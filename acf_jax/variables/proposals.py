@@ -88,6 +88,17 @@ class Source:
         return self.make(readout, "angle", OFF_SCREEN, period=2 * np.pi if whole else None)
 
 
+def ends(rod: Source, others: list[Source]) -> list[Source]:
+    """The shorter things at its ends as it turns. The largest, its hinge, is first."""
+
+    def at_an_end(other: Source) -> bool:
+        both, size = rod.seen & other.seen, other.size.max()
+        arm = (rod[PLACE] - other[PLACE])[both]
+        return size < rod.size.max() and hinged(arm, rod[SIZE][both], size)
+
+    return sorted(filter(at_an_end, others), key=lambda other: -other.about["area"])
+
+
 def angles(
     thing: Source, others: list[Source], anchor: np.ndarray, slack: float = 0.15
 ) -> list[Candidate]:
@@ -108,11 +119,8 @@ def angles(
             first = stretch * vector((thing.at(BEARING), np.eye(2)))
             second = stretch * vector(own, ([-1], shift - anchor)) - along * first
             return [thing.angle(first), thing.angle(second, first)]
-    for other in sorted(others, key=lambda other: -other.about["area"]):
-        both, smaller = thing.seen & other.seen, other.size.max() < thing.size.max()
-        if smaller and hinged((thing[PLACE] - other[PLACE])[both], thing[SIZE][both]):
-            return [thing.angle(vector(own, (other.at(PLACE), -np.eye(2))))]
-    return []
+    hinges = ends(thing, others)[:1]
+    return [thing.angle(vector(own, (hinge.at(PLACE), -np.eye(2)))) for hinge in hinges]
 
 
 def places(thing: Source) -> Iterator[Candidate]:
@@ -160,8 +168,10 @@ def of_things(steps: Steps, latents: int, anchors: Float[np.ndarray, "2 K"]) -> 
     if sum(joint.noise for joint in joints) < sum(rivals[: len(joints)]):
         yield from joints
         offers = [offer for offer in offers if all(place.static for place in offer[1] + offer[2])]
+    # Slots often cut off a rod's tip, which then has no place of its own.
+    tips = [tip for rod, _, swings in offers if swings for tip in ends(rod, steady)[1:]]
     for thing, found, swings in offers:
-        if swings:
+        if swings or thing in tips:
             yield from swings
             continue
         yield from found

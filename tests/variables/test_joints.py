@@ -25,8 +25,9 @@ def test_a_circle_has_its_centre_and_a_line_or_a_cloud_has_none():
 
 def test_a_rod_is_hinged_at_its_end_and_not_on_what_is_far_off():
     sizes = 6 * np.abs(way := towards(0.5 * np.sin(FIRST))) + 1
-    assert joints.hinged(10 * way, sizes) and not joints.hinged(40 * way, sizes)
-    assert not joints.hinged(SCATTER, sizes)
+    assert joints.hinged(10 * way, sizes, 1) and not joints.hinged(40 * way, sizes, 1)
+    assert joints.hinged(20 * way, sizes, 4) and not joints.hinged(20 * way, sizes, 0)
+    assert not joints.hinged(SCATTER, sizes, 1)
 
 
 @pytest.mark.parametrize("count", [1, 2])
