@@ -32,6 +32,7 @@ from acf_jax.gym import ids
 from acf_jax.store import archives, configs, runs
 from acf_jax.store.encoders import tabulated
 from acf_jax.training.compiling import jit
+from acf_jax.variables.memory import along
 from acf_jax.worlds import builtin, sources
 
 CHUNK, RANK = 768, 6  # updates towards one set of returns, and numbers in the code of an action
@@ -316,7 +317,9 @@ def main(args: Args) -> None:
         memory = Experience.empty(2 * args.steps + 4 * COPIES, len(read.entries))
         while data:
             table = tabulated(read.encoder, *data.pop())
-            memory.include(table, *read.seen(table.frames))
+            values, looks = read.seen(table.frames)
+            values[table.source], values[table.target] = along(read.entries, values, table)
+            memory.include(table, values, looks)
         fixed = replace(args, ckpt=None, out=None, resume=False)  # runs share a compiled update
         agent, curve, spent = learn(read, memory, choices, spent, fixed, folder, start)
         archives.save_arrays(folder / AGENT, agent.policy)

@@ -13,6 +13,7 @@ from acf_jax.control.experience import Experience, Rows
 from acf_jax.control.perception import Reader
 from acf_jax.files import write_json, write_text
 from acf_jax.report import films, plots
+from acf_jax.variables.memory import remembered
 
 COPIES = 8  # of the environment. The first two hardly explore, and give the learning curve.
 
@@ -47,7 +48,9 @@ class Copies:
         results = [env.step(choices[a]) for env, a in zip(self.envs, actions, strict=True)]
         frames, rewards, terminated, truncated, infos = map(list, zip(*results, strict=True))
         lives = np.array([info.get("lives", 0) for info in infos])
-        rows = self.memory.see(*self.read.seen(self.read.table(frames)))
+        values, looks = self.read.seen(self.read.table(frames))
+        values = remembered(self.read.entries, self.memory.values[self.rows], values)
+        rows = self.memory.see(values, looks)
         self.memory.link(
             self.rows, actions, np.array(rewards), (lives < self.lives) | terminated, rows
         )
@@ -69,10 +72,11 @@ def trial(
     env, returns, best, steps = read.make(), [], [], 0
     while len(returns) < episodes and (steps < most or len(returns) < 3):
         frames, total, ended = [env.reset(seed=2**31 + 1000 * seed + len(returns))[0]], 0.0, False
-        frame, length = frames[0], 0
+        values, length = read.variables(read.table(frames))[0], 0
         agent.reset()
         while not ended and length < 27_000:  # half an hour of Atari
-            frame, reward, *ends, _ = env.step(agent(read.variables(read.table([frame]))[0]))
+            frame, reward, *ends, _ = env.step(agent(values))
+            values = remembered(read.entries, values, read.variables(read.table([frame]))[0])
             frames += [frame] * (length < 400)
             total, ended, length = total + float(reward), any(ends), length + 1
         best = frames if total > max(returns, default=-np.inf) else best

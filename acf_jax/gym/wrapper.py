@@ -10,6 +10,8 @@ from jaxtyping import Float
 from acf_jax.errors import require
 from acf_jax.nets.standard import StandardEncoder
 from acf_jax.store.loading import load_encoder
+from acf_jax.variables.memory import remembered
+from acf_jax.variables.readout import OFF_SCREEN
 from acf_jax.variables.saved import read_variables
 
 try:
@@ -67,12 +69,16 @@ class VariableObservation(gymnasium.Wrapper, gymnasium.utils.RecordConstructorAr
             "each observation holds several frames: pass the environment without frame stacking, "
             "as the run's own is added for you",
         )
-        return z[: self.encoder.size] if self.variables is None else self.variables(z)
+        if self.variables is None:
+            return z[: self.encoder.size]
+        self.last = remembered(self.variables.entries, self.last, self.variables(z))
+        return self.last.copy()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Values, dict[str, Any]]:
         frame, info = self.frames.reset(seed=seed, options=options)
+        self.last = np.full(self.observation_space.shape or (), OFF_SCREEN, np.float32)
         return self.observation(frame), info
 
     def step(self, action: Any) -> tuple[Values, SupportsFloat, bool, bool, dict[str, Any]]:

@@ -14,8 +14,9 @@ from acf_jax.store.encoders import latent_count
 from acf_jax.variables import landmarks, seeds, trust
 from acf_jax.variables.control import circumstances, effects
 from acf_jax.variables.description import Entry, described
+from acf_jax.variables.memory import along
 from acf_jax.variables.proposals import Source
-from acf_jax.variables.readout import Variables
+from acf_jax.variables.readout import OFF_SCREEN, Variables
 from acf_jax.variables.saved import VARIABLES, places, read_variables, save_variables
 from acf_jax.variables.scores import variable_scores
 from acf_jax.variables.search import search
@@ -46,12 +47,13 @@ def measured(
     variables: Variables, entries: list[Entry], steps: Steps, marks: list[Candidate]
 ) -> list[Entry]:
     """The entries, each with its agreement with a second opinion on these steps."""
-    values, found = variables(steps.x[:, :-1])[steps.ends].astype(float), []
+    read, found = variables(steps.data.frames), []
+    values, seen = along(entries, read, steps.data).astype(float), (read != OFF_SCREEN).mean(0)
     agreements = landmarks.agreements(values[0], entries, marks)
     for i, e in enumerate(entries):
         if e.get("adds"):  # a count has no place, but the actions are a second opinion on it
             agreements[i] = accuracy(steps, values[..., i], e["adds"], e["levels"])
-        found.append({"reliability": None} | e | {"agreement": agreements[i]})
+        found.append({"reliability": None} | e | {"agreement": agreements[i], "seen": seen[i]})
     return found
 
 
@@ -99,7 +101,7 @@ def conclude(
     else:
         entries = adopt(folder, variables := discover(folder, encoder, table), steps, marks)
         seeds.save_examples(folder, held_out)
-    known, values = (variables(each.frames)[each.source] for each in tables)
+    known, values = (along(entries, variables(each.frames), each)[0] for each in tables)
     if figures and entries:
         from acf_jax.variables import figure, film
 

@@ -37,6 +37,7 @@ def described(steps: Steps, found: list[Candidate]) -> tuple[list[Candidate], li
                 "adds": list(variable.adds),
                 "period": variable.period,
                 "axis": variable.reads if variable.reads in ("row", "column") else None,
+                "persists": bool(inherited) and variable.thing is not None and not variable.levels,
                 "static": variable.static,
                 "delay": control.delay,
                 "directions": control.directions,

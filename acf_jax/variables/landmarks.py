@@ -17,7 +17,6 @@ from acf_jax.slots.points import COLOURS, background_of
 from acf_jax.variables.control import controls
 from acf_jax.variables.description import Entry
 from acf_jax.variables.proposals import MOST_INPUTS, Source, is_one_hot
-from acf_jax.variables.readout import OFF_SCREEN
 from acf_jax.variables.steps import Candidate, Steps, cells_of, explained, thinned
 
 MOST_COLOURS, MOST_GROUPS = 32, 8
@@ -64,11 +63,6 @@ def is_common(landmark: Candidate) -> bool:
     return bool(landmark.shown.mean() > 0.5)
 
 
-def shown_share(values: Values, entries: list[Entry]) -> Float[np.ndarray, " V"]:
-    """What the agent moves has a state even while it is unseen, so those frames count as misses."""
-    return 1 - (values == OFF_SCREEN).mean(0) * [entry["controllable"] for entry in entries]
-
-
 def r2_matrix(values: Values, among: list[Candidate]) -> Float[np.ndarray, "L V"]:
     """Each landmark's R² from each variable, in the frames that show the landmark."""
     cells, shown = [*map(cells_of, values.T)], [c.shown[0] for c in among]
@@ -98,7 +92,7 @@ def agreements(values: Values, entries: list[Entry], found: list[Candidate]) -> 
         for i in ranked if len(ranked) > 1 else ():
             own, other = values[rows, i], values[rows, ranked[int(i == ranked[0])]]
             best[i] = max(best[i], partial_r2(landmark.values[0, rows], own, other))
-    return (best * shown_share(values, entries)).tolist()
+    return best.tolist()
 
 
 def merit(landmark: Candidate) -> float:
@@ -135,7 +129,6 @@ def steered_diagonal(values: Values, entries: list[Entry], found: list[Candidate
     if not (entries and (groups := steered(found))):
         return UNKNOWN
     r2 = np.transpose([r2_matrix(values, group).max(0) for group in groups])
-    r2 *= shown_share(values, entries)[:, None]
     weights = np.array([sum(map(merit, group)) ** 2 for group in groups])
     uses = [1 + (entry.get("reads") == "angle") for entry in entries]  # for a row and a column
     return float(diagonal(r2.repeat(uses, 0) * weights).sum() / weights.sum())

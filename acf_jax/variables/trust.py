@@ -23,7 +23,9 @@ LEAST_STEPS = 10
 
 
 def terms(entry: Entry) -> Measures:
-    return {"bias": 1, "agreement": entry["agreement"] ** 4}
+    """What the agent moves has a state even while it is unseen, of which its value is a guess."""
+    seen = entry["seen"] if entry["controllable"] else 1
+    return {"bias": 1, "agreement": seen * entry["agreement"] ** 4}
 
 
 def reliability(entry: Entry) -> float:
