@@ -56,6 +56,8 @@ class Dot(gymnasium.Env):
         factors = {"row": row, "column": column}
         factors |= {"colour": "white"} if self.quirk == "text factor" else {}
         factors |= {"column": np.nan} if self.quirk == "unseen" and row < 3 else {}
+        if self.quirk == "blinks" and self.time % 4 in (0, 3):
+            return 0 * picture(place), {"factors": factors}
         return self.view(place), {"factors": factors}
 
     def reset(self, *, seed=None, options=None):

@@ -107,6 +107,8 @@ class Encoder(PixelEncoder):
 
         if len(x.table) <= 4 * BLOCK:
             table, rows = changes(x.table, x.places), x.rows
+        elif jax.default_backend() != "cpu":  # a GPU loses more by a loop than it would save
+            return background.mean(0) + changes(x.table[x.rows], x.places[x.rows]).sum(1) / PLACES
         else:  # only the rows that this batch uses, in blocks, so that the padding can be skipped
 
             @jax.checkpoint

@@ -21,6 +21,13 @@ from acf_jax.control.agent import best_actions, inputs_for
 from acf_jax.control.experience import Experience
 from acf_jax.control.model import save_model
 from acf_jax.errors import InputError
+from acf_jax.slots.things import COLUMNS, PLACE
+from acf_jax.variables.description import described
+from acf_jax.variables.memory import along
+from acf_jax.variables.proposals import Source
+from acf_jax.variables.readout import Variables
+from acf_jax.variables.saved import save_variables
+from acf_jax.variables.steps import Steps
 
 GYM = dataclasses.replace(solve.Args.gym, env_kwargs='{"quirk": "corner"}')
 ARGS = solve.Args("dots:Dot-v0", steps=8000, transitions=3000, episodes=20, gym=GYM)
@@ -63,6 +70,42 @@ def test_a_variable_has_its_place_in_pixels_and_ignores_what_is_new_elsewhere(ru
     np.testing.assert_allclose(read.places(frame), [(13.5, 33.5)] * 2, atol=1)
     frame[44:, :8] = (0, 200, 0)
     assert read(frame).tolist() == [2, 7]
+
+
+def test_what_the_agent_moves_keeps_its_value_while_it_is_unseen_but_not_over_a_reset(run):
+    folder, read = shutil.copytree(run, Path("copy")), common.load_variables(run)
+    places, actions = np.zeros((1001, 2), int), np.random.default_rng(0).integers(5, size=1000)
+    for t, action in enumerate(actions):
+        places[t + 1] = np.clip(places[t] + dots.MOVES[action], 0, 9)
+    table, rows = read.table(np.array([*map(dots.picture, places)])), np.arange(1000)
+    steps = Steps(common.Transitions(table, rows, rows + 1, actions, rows // 50, tuple("abcde")))
+    thing = read.entries[0]["thing"]
+    source = Source(steps, read.encoder.size + thing * COLUMNS, thing=thing)
+    found, entries = described(steps, [*map(source.linear, PLACE, ("row", "column"))])
+    assert [entry["persists"] for entry in entries] == [True, True]
+    entries[1]["persists"] = False  # as for an enemy
+    scale = np.zeros(table.shape[1]), np.ones(table.shape[1])
+    save_variables(folder, Variables(entries, [each.readout for each in found], *scale))
+
+    env = common.VariableObservation(gymnasium.make("Dot-v0", quirk="blinks"), folder)
+    for seed in (0, 1):
+        row, column = np.transpose([env.reset(seed=seed)[0], *(env.step(a)[0] for a in range(5))])
+        assert (column == -5).tolist() == [True, False, False, True, True, False]
+        assert row[0] == -5 != row[2] == row[3] == row[4]
+
+    reader, memory = perception.Reader(folder), Experience.empty(100, 2)
+    reader.entries, reader.make = entries, lambda: gymnasium.make("Dot-v0", quirk="blinks")
+    copies = playing.Copies(reader, memory, 0)
+    for _ in range(4):
+        copies.step(np.zeros(8, int), np.arange(5))
+    assert (memory.values[copies.rows] == -5).tolist() == [[False, True]] * 8
+
+
+def test_held_out_steps_are_remembered_as_the_wrapper_would():
+    values, source = np.c_[[1, -5, -5, 2, -5, -5, 3, -5.0]], np.array([0, 1, 2, 4, 5, 6])
+    data = common.Transitions(values, source, source + 1, 0 * source, source // 4, ("a",))
+    expected = [[1, 1, 1, -5, -5, 3], [1, 1, 2, -5, 3, 3]]
+    assert along([{"persists": True}], values, data)[..., 0].tolist() == expected
 
 
 def test_a_goal_that_shows_no_dot_is_not_taken_for_the_first_cell(run):

@@ -30,6 +30,21 @@ def test_a_rod_is_hinged_at_its_end_and_not_on_what_is_far_off():
     assert not joints.hinged(SCATTER, sizes, 1)
 
 
+def test_a_pole_swings_on_its_cart_and_its_tip_is_no_further_thing():
+    table, rows = np.zeros((len(FIRST), THINGS, COLUMNS), np.float32), np.arange(len(FIRST) - 1)
+    cart, lean = np.c_[0 * FIRST + 95, 64 + 8 * np.sin(SECOND)], 0.2 * np.sin(FIRST)
+    up = np.c_[-np.cos(lean), np.sin(lean)]
+    for k, (area, height, size) in enumerate([(5, 39, 1), (37, 22, 8.6), (88, 0, 3)]):
+        table[:, k, [SEEN, AREA, *SIZE]] = 1, area, size, min(size, 3 if area > 50 else 1)
+        table[:, k, PLACE] = cart + height * up
+    data = Transitions(
+        table.reshape(len(table), -1), rows, rows + 1, rows % 2, 0 * rows, ("a", "b")
+    )
+    found = list(proposals.of_things(Steps(data), 0, np.full((2, THINGS), 64.0)))
+    assert [(each.thing, each.reads) for each in found] == [(1, "angle"), (2, "column")]
+    assert abs(np.corrcoef(found[0].values[0], lean[:-1])[0, 1]) > 0.99
+
+
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_body_with_no_slot_gives_its_joints_through_the_whole_foreground(count):
     table, rows = np.zeros((len(FIRST), THINGS, COLUMNS), np.float32), np.arange(len(FIRST) - 1)

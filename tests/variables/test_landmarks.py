@@ -7,7 +7,6 @@ import pytest
 
 from acf_jax.data.transitions import Transitions
 from acf_jax.variables import landmarks, trust
-from acf_jax.variables.readout import OFF_SCREEN
 
 MOVES = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])
 
@@ -46,17 +45,17 @@ def test_the_diagonal_is_of_what_the_actions_move_and_each_thing_needs_its_own_v
 
 def test_a_true_factor_is_reliable_whoever_moves_it_and_a_mixture_is_not(scene):
     _, found, row, column, wanderer = scene
-    flickering = np.where(np.arange(len(row)) % 100 < 40, OFF_SCREEN, row)
-    values = np.c_[row, wanderer, row + wanderer, row + column, flickering]
-    agreements = landmarks.agreements(values, [{"controllable": True}] * 5, found)
-    rated = [trust.reliability({"agreement": each}) for each in agreements]
+    values, entry = np.c_[row, wanderer, row + wanderer, row + column], {"controllable": True}
+    agreements = landmarks.agreements(values, [entry] * 4, found)
+    rated = [trust.reliability(entry | {"agreement": each, "seen": 1}) for each in agreements]
     assert min(rated[:2]) > 0.8 and max(rated[2:]) < 0.3
+    assert trust.reliability(entry | {"agreement": agreements[0], "seen": 0.4}) < 0.5
 
 
 def rated(found, columns, thing):
-    entries = [{"controllable": True, "thing": thing}] * len(columns)
+    entries = [{"controllable": True, "thing": thing, "seen": 1}] * len(columns)
     agreements = landmarks.agreements(np.transpose(columns), entries, found)
-    return [trust.reliability({"agreement": each}) > 0.8 for each in agreements]
+    return [trust.reliability(entries[0] | {"agreement": each}) > 0.8 for each in agreements]
 
 
 def test_a_second_joint_is_vouched_for_beside_the_first_unless_it_is_a_latent(scene):
@@ -87,5 +86,5 @@ def test_a_vector_is_its_own_landmarks_unless_it_is_one_hot(scene):
     one_hot = np.eye(100, dtype=np.float32)[state.astype(int) @ [10, 1]]
     agreement = diagonal(landmarks.landmarks(dataclasses.replace(data, frames=one_hot)), row)
     metrics = {"agreement": agreement, "coverage": 1, "missed_actions": [], "action_names": "ab"}
-    metrics["variables"] = [{"controllable": True, "levels": 10, "agreement": agreement}]
+    metrics["variables"] = [{"controllable": True, "seen": 1, "agreement": agreement}]
     assert "no landmark" in trust.warnings(metrics)[0]
