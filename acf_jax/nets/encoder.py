@@ -74,9 +74,10 @@ class Encoder(PixelEncoder):
         self.feature_mean, self.feature_variance = jnp.zeros(WIDTH), jnp.ones(WIDTH)
 
     def index(self, frames: Shaped[np.ndarray, "N ..."]) -> Any:
-        """The frames to train on: a patch index where one pays."""
+        """The frames to train on: a patch index where one pays, which on a GPU is a small one."""
         fields: Any = index(frames) if frames.ndim == 4 else None
-        return frames if fields is None else Patches(*fields)
+        pays = fields and (jax.default_backend() == "cpu" or len(fields[0]) <= 4 * BLOCK)
+        return Patches(*fields) if pays else frames
 
     def place_terms(self) -> Place:
         mean, scale = jax.lax.stop_gradient((cut(self.input_mean[None])[0], self.input_scale))
@@ -107,8 +108,6 @@ class Encoder(PixelEncoder):
 
         if len(x.table) <= 4 * BLOCK:
             table, rows = changes(x.table, x.places), x.rows
-        elif jax.default_backend() != "cpu":  # a GPU loses more by a loop than it would save
-            return background.mean(0) + changes(x.table[x.rows], x.places[x.rows]).sum(1) / PLACES
         else:  # only the rows that this batch uses, in blocks, so that the padding can be skipped
 
             @jax.checkpoint

@@ -20,18 +20,27 @@ def outputs(data, rows):
 
 @pytest.mark.parametrize(("size", "block"), [(2, 512), (100, 512), (3, 8), (100, 8)])
 def test_the_patch_index_changes_no_value_or_gradient(size, block, monkeypatch):
-    monkeypatch.setattr(encoder, "BLOCK", block)  # a table of many blocks is embedded in part
     data = transitions.load(saved(clean_arrays()))
     plain = batches.Data.of(data)
     like = encoder.Encoder(plain.mean, plain.scale, 3, key=jax.random.key(0))
     indexed = batches.indexed(plain, like)
     assert isinstance(indexed.frames, patches.Patches)
     other = batches.indexed(batches.Data.of(transitions.load(saved(clean_arrays(seed=1)))), like)
+    monkeypatch.setattr(encoder, "BLOCK", block)  # a table of many blocks is embedded in part
     padded = jax.tree.map(lambda a: a[0], devices.stack([indexed, other]))
     for a, b in zip(
         *(jax.jit(lambda d: outputs(d, np.arange(size)))(d) for d in (plain, padded)), strict=True
     ):
         np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4)
+
+
+def test_a_gpu_gets_whole_images_in_place_of_a_large_index(monkeypatch):
+    frames = clean_arrays()["observations"]
+    like = Encoder(frames.mean(0), 1.0, 3, key=jax.random.key(0))
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert isinstance(like.index(frames), patches.Patches)
+    monkeypatch.setattr(encoder, "BLOCK", 8)
+    assert like.index(frames) is frames
 
 
 def test_noisy_images_are_not_indexed():
