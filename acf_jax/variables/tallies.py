@@ -14,7 +14,7 @@ from jaxtyping import Float, Int
 
 from acf_jax.variables.levels import MOST_POSES
 from acf_jax.variables.refinement import ROUNDS, Refiner
-from acf_jax.variables.steps import Candidate, Pair, Steps
+from acf_jax.variables.steps import Candidate, Pair, Steps, explained
 
 COMPONENTS = 256  # principal ones, among which a cycle is looked for
 SELDOM, FEWEST = 0.25, 4  # the share and the number of an action's steps that may flip a switch
@@ -102,9 +102,8 @@ def tallies(steps: Steps, refine: Refiner, others: list[Candidate]) -> Iterator[
     """Any of `others` that counts as well takes a count's place, as it reads less of the frame."""
     for adds, beliefs in (dict.fromkeys(switches(steps)) | cycles(steps, refine)).items():
         levels = 2 if beliefs is None else beliefs.shape[1]
-        readout = refine.readout(
-            sparse_classifier(refine, labelled(steps, refine, adds, beliefs), levels)
-        )
+        labels = labelled(steps, refine, adds, beliefs)
+        readout = refine.readout(sparse_classifier(refine, labels, levels))
         values, period = readout(steps.x)[steps.ends], levels if levels > 2 else None
         found = Candidate(steps, readout, values, "count", levels, period, adds=adds)
         rivals = [
@@ -113,6 +112,10 @@ def tallies(steps: Steps, refine: Refiner, others: list[Candidate]) -> Iterator[
             for each in (adds, tuple(-n % levels for n in adds))
             if other.levels == levels and other.thing is not None
         ]
-        scores = [accuracy(steps, c.values, c.adds, levels) for c in (*rivals, found)]
-        if max(scores) > 0.75:
-            yield [*rivals, found][np.argmax(np.array(scores) > max(scores) - 0.005)]
+        scores = {c: accuracy(steps, c.values, c.adds, levels) for c in (*rivals, found)}
+        scores = {c: score for c, score in scores.items() if score > 0.75}
+        if beliefs is None:  # one that misses a whole episode loses few flips, but many frames
+            first = labels[steps.ends[0]]
+            scores = {c: explained(c.values[0].astype(int), first) for c in scores}
+        if scores:
+            yield next(c for c, score in scores.items() if score > max(scores.values()) - 0.005)

@@ -40,6 +40,15 @@ def test_a_heading_and_a_switch_are_read_from_mixed_columns():
     assert heading.levels == len(set(zip(heading.values[0], HEADING[steps.ends[0]], strict=True)))
 
 
+@pytest.mark.parametrize(("blind", "expected"), [(False, "absence"), (True, "count")])
+def test_a_thing_stands_for_a_switch_unless_it_misses_whole_episodes(blind, expected):
+    idle = ~GRABS.any(1).repeat(LENGTH + 1)  # where being wrong throughout misses no flip
+    steps = steps_of(np.c_[HELD, PLACE, LAYOUT])
+    unread, gone = Readout(np.zeros((1, 2)), np.zeros((1, 2))), HELD | (blind & idle)
+    thing = Candidate(steps, unread, gone[steps.ends] * 1.0, "absence", 2, thing=0)
+    assert [c.reads for c in tallies(steps, Refiner(steps, slice(0, 7)), [thing])] == [expected]
+
+
 def test_an_action_that_seldom_does_something_else_is_no_switch():
     drift = (GRABS * np.random.default_rng(2).normal(size=GRABS.shape)).cumsum(1).ravel()
     assert counted(drift + LAYOUT[:, 0], PLACE, LAYOUT[:, 1:])[1] == []
