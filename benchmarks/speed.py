@@ -39,8 +39,8 @@ class Args:
 
 
 def commands(_: int) -> Results:
-    lines = ["acf --env taxi", "acf --env taxi --num-seeds 5 --no-variables"]
-    lines.append("acf_sparse --env ALE/Pong-v5")
+    five, pong = "acf --env taxi --num-seeds 5 --no-variables", "acf_sparse --env ALE/Pong-v5"
+    lines = ["acf --env taxi", five, pong]
     if jax.default_backend() == "cpu":
         lines.append("acf_sparse --env Taxi-v4")  # its time goes to rendering, on any device
     return {"commands": {line: measure("-m", *line.split()) for line in lines}}

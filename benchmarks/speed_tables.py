@@ -2,6 +2,7 @@
 
 import json
 from itertools import starmap
+from statistics import fmean
 from typing import Any
 
 from benchmarks import render
@@ -34,18 +35,21 @@ UPDATES = {
 }
 
 
-def ratio(results: Results, key: str) -> list[str]:
-    return [RATIOS[key], f"{results[key]:.2f}", "{:.2f}–{:.2f}".format(*results[f"{key}_range"])]
+def ratio(results: Results, key: str) -> str:
+    if key not in results:
+        return "–"
+    return "{:.2f} ({:.2f}–{:.2f})".format(results[key], *results[f"{key}_range"])
 
 
-def rate(label: str, found: Results) -> list[str]:
-    forms = "{median:,.1f} ({min:,.1f}–{max:,.1f})", "{compile_seconds:.0f}"
-    return [label, *(form.format(**found) for form in forms)]
+def rate(found: Results) -> list[str]:
+    forms = "{median:,.0f} ({min:,.0f}–{max:,.0f})", "{compile_seconds:.0f}"
+    return [form.format(**found) for form in forms]
 
 
-def cost(line: str, found: Results) -> list[str]:
-    typed = f"`python {line.replace(' ', '.py ', 1)}`"
-    return [typed, f"{found['seconds']:.0f}", f"{found['gigabytes']:.1f}"]
+def cost(found: Results | None) -> list[str]:
+    if found is None:
+        return ["–"] * 3
+    return [f"{found['seconds']:.0f}", f"{found['gigabytes']:.1f}", f"{fmean(found['scores']):.2f}"]
 
 
 def memory(frames: str, found: Results) -> list[str]:
@@ -54,15 +58,17 @@ def memory(frames: str, found: Results) -> list[str]:
 
 
 def blocks() -> dict[str, render.Table]:
-    r = json.loads(ON_CPU.read_bytes())
-    rates = (rate(label, r["updates_per_second"][key]) for key, label in UPDATES.items())
+    cpu, gpu = (json.loads(path.read_bytes()) for path in (ON_CPU, ON_GPU))
+    speed = [["times as fast", "two cores", "H100"]]
+    speed += [[label, ratio(cpu, key), ratio(gpu, key)] for key, label in RATIOS.items()]
+    rates = [["updates a second", "two cores", "compile (s)", "H100", "compile (s)"]]
+    for key, label in UPDATES.items():
+        on_cpu, on_gpu = (rate(each["updates_per_second"][key]) for each in (cpu, gpu))
+        rates.append([label, *on_cpu, *(["–"] * 2 if "indexed" in key else on_gpu)])
+    commands = [["", "two cores (s)", "GB", "score", "H100 (s)", "GB", "score"]]
+    for line, found in cpu["commands"].items():
+        typed = f"`python {line.replace(' ', '.py ', 1)}`"
+        commands.append([typed, *cost(found), *cost(gpu["commands"].get(line))])
     sizes = ["frames", "as uint8 (GB)", "peak memory (GB)", "twice the frames + 1.5 (GB)"]
-    return {
-        "speed": [["", "times as fast", "range over rounds"], *(ratio(r, key) for key in RATIOS)],
-        "rates": [["", "updates a second", "compile (s)"], *rates],
-        "commands": [
-            ["", "whole run (s)", "peak memory (GB)"],
-            *starmap(cost, r["commands"].items()),
-        ],
-        "memory": [sizes, *starmap(memory, r["memory"].items())],
-    }
+    memories = [sizes, *starmap(memory, cpu["memory"].items())]
+    return {"speed": speed, "rates": rates, "commands": commands, "memory": memories}

@@ -22,6 +22,7 @@ from acf_jax.variables import conclusion
 from acf_jax.variables.readout import OFF_SCREEN
 from acf_jax.variables.saved import read_variables
 from acf_jax.variables.steps import Candidate, Steps, sample
+from acf_jax.variables.trust import DOUBTFUL
 
 RECENT = 200  # of the agent's own frames, kept for a refit
 
@@ -122,7 +123,7 @@ class Reader:
         marks = [
             Candidate(steps, readout, pair, "input", seen=pair != OFF_SCREEN)
             for readout, pair, e in zip(self.variables.readouts, known, self.entries, strict=True)
-            if (e.get("reliability") or 0) >= 0.8
+            if (e.get("reliability") or 0) >= DOUBTFUL
         ]
         conclusion.adopt(self.folder, found, steps, marks)
         self.variables, self.entries, memory.values = found, found.entries, values

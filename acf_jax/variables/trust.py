@@ -17,7 +17,7 @@ from acf_jax.variables.steps import thinned
 
 Measures = dict[str, float]
 RELIABILITY = {"bias": -3.37, "agreement": 7.2}
-DOUBTFUL = 0.8  # a verdict under this prints a warning
+DOUBTFUL = 0.8  # a verdict under this prints a warning, and a reliability is not relied on
 RECALLED = 500  # held-out frames, for the coverage
 LEAST_STEPS = 10
 
@@ -103,7 +103,7 @@ def warnings(metrics: dict[str, Any]) -> list[str]:
         return []
     missed = [metrics["action_names"][action] for action in metrics["missed_actions"]]
     doubtful = [
-        f"v{i}" for i, e in enumerate(entries) if e["controllable"] and reliability(e) < 0.8
+        f"v{i}" for i, e in enumerate(entries) if e["controllable"] and reliability(e) < DOUBTFUL
     ]
     latents = all(entry.get("thing") is None and not entry.get("inputs") for entry in entries)
     remedy = "acf_sparse.py with its defaults" if latents else "another seed or more --transitions"
