@@ -24,6 +24,11 @@ def sum_rows(table: Float[Array, "V W"], rows: Int[Array, "N S"]) -> Float[Array
     return jax.lax.scan(lambda total, row: (total + table[row], None), zero, rows.T)[0]
 
 
+def is_small(table: Shaped[Any, "V P"]) -> bool:
+    """Whether a patch index is embedded whole, with no loop over blocks."""
+    return len(table) <= 4 * BLOCK
+
+
 def distinct(rows: Int[Array, "N S"], size: int) -> tuple[Int[Array, " U"], Int[Array, "N S"]]:
     """`jnp.unique` without a sort: the values, padded to whole blocks with −1, and the inverse."""
     order = jnp.arange(rows.size).reshape(rows.shape)
@@ -76,7 +81,7 @@ class Encoder(PixelEncoder):
     def index(self, frames: Shaped[np.ndarray, "N ..."]) -> Any:
         """The frames to train on: a patch index where one pays, which on a GPU is a small one."""
         fields: Any = index(frames) if frames.ndim == 4 else None
-        pays = fields and (jax.default_backend() == "cpu" or len(fields[0]) <= 4 * BLOCK)
+        pays = fields and (jax.default_backend() == "cpu" or is_small(fields[0]))
         return Patches(*fields) if pays else frames
 
     def place_terms(self) -> Place:
@@ -106,7 +111,7 @@ class Encoder(PixelEncoder):
         def changes(patches: Shaped[Array, "V P"], places: Int[Array, " V"]) -> Array:
             return self.through_layers(patches, terms.at(places)) - background[places]
 
-        if len(x.table) <= 4 * BLOCK:
+        if is_small(x.table):
             table, rows = changes(x.table, x.places), x.rows
         else:  # only the rows that this batch uses, in blocks, so that the padding can be skipped
 
