@@ -23,9 +23,9 @@ SUITE = {
     for env_id, own in grids.SUITE
     for name, flags in public(env_id, **{flag: value for flag, [value] in own.items()}).items()
 }
-TUNED = public("ALE/Seaquest-v5", "ALE/MsPacman-v5", "MiniGrid-DoorKey-6x6-v0")
+TUNED = public("ALE/Seaquest-v5", "ALE/MsPacman-v5", "ALE/Berzerk-v5", "MiniGrid-DoorKey-6x6-v0")
 UNTUNED = public(
-    *(f"ALE/{game}-v5" for game in ("SpaceInvaders", "Freeway", "Berzerk", "YarsRevenge")),
+    *(f"ALE/{game}-v5" for game in ("SpaceInvaders", "Freeway", "YarsRevenge")),
     *("MiniGrid-LavaGapS7-v0", "MountainCar-v0", "CliffWalking-v1"),
 )
 PUBLIC = SUITE | TUNED | UNTUNED

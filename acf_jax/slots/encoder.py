@@ -87,8 +87,11 @@ class SlotEncoder(StandardEncoder):
             lambda e: (e.background, e.floor), self, tuple(map(jnp.asarray, scene))
         )
         both: Int[np.ndarray, " R"] = np.r_[data.source[rows], data.target[rows]]
-        points = jax.device_put(in_pieces(points_in, encoder, data.frames, both))
-        slots = learned(self.slots, points, self.input_shape, steps, key)
+        points = in_pieces(points_in, encoder, data.frames, both)
+        at, others = points.place.astype(int).swapaxes(0, 1), np.roll(both, len(rows))
+        here, there = (data.frames[each[:, None], *at].astype(int) for each in (both, others))
+        points = points._replace(moved=np.abs(here - there).max(-1) > encoder.floor)
+        slots = learned(self.slots, jax.device_put(points), self.input_shape, steps, key)
         encoder = eqx.tree_at(lambda e: e.slots, encoder, slots)
         read = len(self.feature_mean)
         sample = in_pieces(features_of, encoder, data.frames, both[:1024])[:, :read]

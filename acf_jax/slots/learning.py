@@ -31,6 +31,8 @@ from acf_jax.training.compiling import jit
 
 BATCH = 8  # pairs of frames
 EVEN_USE = 0.3  # the reward for using all parts, without which one takes every pixel
+MOVING = 4  # a point that moved counts so many times, as what stands still fits any slot
+FOREIGN = 0.2  # a colour that is so much less a thing's own than its usual ones is no part of it
 Scalar = Float[Array, ""]
 Shape = tuple[int, ...]
 
@@ -43,7 +45,7 @@ def weight(points: Points) -> Float[Array, "N P"]:
 def slot_loss(slots: Slots, points: Points, shape: Shape, joined: bool) -> Scalar:
     """The first half of `points` is from one frame of each pair, and the second from the other."""
     shares, widths = slots.shares(points, shape) if joined else slots.parts(points), slots.widths
-    weights = weight(points)
+    weights = weight(points) * jnp.where(jnp.asarray(points.moved), MOVING, 1)
     centres = modes(points.place, *jax.lax.stop_gradient((shares * weights[..., None], widths)), 2)
     away = distances(points.place, jnp.roll(centres, len(centres) // 2, 0), widths)
     # Student's t, and a share of strays, as a ratio to the uniform density.
@@ -144,21 +146,30 @@ def ranged(slots: Slots, points: Points, shape: Shape) -> Slots:
     return jax.lax.fori_loop(0, CELLS // 2, wider, slots)
 
 
+def palette(slots: Slots, points: Points, shape: Shape) -> Float[Array, "colours K"]:
+    """How far each colour is a thing's own.
+
+    Its outskirts take in some of what lies around it, whose colours are commoner there. One stray
+    point of a wide area can outweigh a whole sprite, so those must count for nothing.
+    """
+    there = UNFAMILIAR + slots.visits[cells(points.place, shape)]
+    areas, whole = areas_of(slots, points, shape), (points.contrast * points.pixels)[..., None]
+    own, everyone, weights = (
+        jnp.zeros((COLOURS, THINGS)).at[points.colour].add(there * amounts)
+        for amounts in (areas, whole, areas * weight(points)[..., None] / (whole + 1e-9))
+    )
+    shares = (own + 0.5) / (everyone + 1)
+    shares /= (weights * shares).sum(0) / (weights.sum(0) + 1e-6) + 1e-6
+    return jnp.minimum(shares, 1) * (shares > FOREIGN)
+
+
 @jit
 def calibrated(slots: Slots, points: Points, shape: Shape) -> Slots:
     """With the statistics of each thing in these frames."""
-    # A thing's outskirts take in some of what lies around it, whose colours are commoner there.
-    there = UNFAMILIAR + slots.visits[cells(points.place, shape)]
-    own, everyone = (
-        jnp.zeros((COLOURS, THINGS)).at[points.colour].add(there * areas)
-        for areas in (areas_of(slots, points, shape), (points.contrast * points.pixels)[..., None])
-    )
-    palette = (own + 0.5) / (everyone + 1)
-    usual = (own * palette).sum(0) / (own.sum(0) + 1e-6)
-    slots = eqx.tree_at(lambda s: s.palette, slots, jnp.minimum(palette / (usual + 1e-6), 1))
-
+    slots = eqx.tree_at(lambda s: s.palette, slots, palette(slots, points, shape))
     areas = areas_of(slots, points, shape)
     area, centres = areas.sum(1), centroids(points.place, areas)
+    area = jnp.minimum(area, jnp.quantile(area, 0.97, axis=0))  # a flash or a new room is no guide
     least = 0.1 * (area**2).sum(0) / (area.sum(0) + 1e-6)
     seen = sightings(areas, least)
 

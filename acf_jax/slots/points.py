@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, Int8, UInt8
+from jaxtyping import Array, Bool, Float, Int, Int8, UInt8
 
 POINTS = 256
 COLOURS = 512  # eight levels of three channels
@@ -21,6 +21,7 @@ class Points(NamedTuple):
     contrast: Float[Array, "*N P"]  # with the background, from 0 to 1; 0 pads a sparse frame
     pixels: Float[Array, "*N P"]  # how many pixels it stands for
     colour: Int[Array, "*N P"]  # one of `COLOURS`
+    moved: Bool[Array, "*N P"] | None = None  # in training: whether a step changed its pixel
 
 
 def background_of(frames: UInt8[np.ndarray, "N H W C"]) -> tuple[np.ndarray, np.float32]:
@@ -35,7 +36,8 @@ def background_of(frames: UInt8[np.ndarray, "N H W C"]) -> tuple[np.ndarray, np.
     def apart(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return functools.reduce(np.maximum, np.moveaxis(np.maximum(a, b) - np.minimum(a, b), -1, 0))
 
-    floor = 12 + 2.5 * np.median(apart(frames[:32], median))
+    # Noise is what the two most alike frames differ by: others may show different scenes.
+    floor = 12 + 1.8 * np.median(apart(frames[:32], np.roll(frames[:32], 1, 0)), (1, 2)).min()
     colours = median.reshape(-1, median.shape[-1])
     _, kind, counts = np.unique(colours >> 4, axis=0, return_inverse=True, return_counts=True)
     usual = np.median(colours[kind.ravel() == counts.argmax()], 0).astype(np.uint8)
