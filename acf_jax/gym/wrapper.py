@@ -62,7 +62,7 @@ class VariableObservation(gymnasium.Wrapper, gymnasium.utils.RecordConstructorAr
         bounds = np.array(ranges, np.float32)
         self.observation_space = gymnasium.spaces.Box(bounds[:, 0], bounds[:, 1])
 
-    def observation(self, frame: Any) -> Values:
+    def _read(self, frame: Any) -> Values:
         z = np.array(self.encoder.table(frame), np.float32)
         require(
             z.ndim == 1,
@@ -79,11 +79,11 @@ class VariableObservation(gymnasium.Wrapper, gymnasium.utils.RecordConstructorAr
     ) -> tuple[Values, dict[str, Any]]:
         frame, info = self.frames.reset(seed=seed, options=options)
         self.last = np.full(self.observation_space.shape or (), OFF_SCREEN, np.float32)
-        return self.observation(frame), info
+        return self._read(frame), info
 
     def step(self, action: Any) -> tuple[Values, SupportsFloat, bool, bool, dict[str, Any]]:
         frame, reward, terminated, truncated, info = self.frames.step(action)
-        return self.observation(frame), reward, terminated, truncated, info
+        return self._read(frame), reward, terminated, truncated, info
 
     def __getstate__(self) -> CloudpickleWrapper:
         return CloudpickleWrapper(self.__dict__)  # pyright: ignore[reportArgumentType]  # closures
