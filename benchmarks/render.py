@@ -13,7 +13,7 @@ from acf_jax.report import formats, plots
 from acf_jax.report.formats import Table
 from acf_jax.report.headline import mean_and_std
 from benchmarks import ROOT, datasets, records
-from benchmarks.cells import WORK, Cell
+from benchmarks.cells import RESULTS, WORK, Cell
 from benchmarks.grid import Grid
 
 TITLES = {
@@ -131,7 +131,7 @@ def picture(name: str, size: tuple[float, float], draw: Callable[..., None]) -> 
 
 
 def pages() -> list[Path]:
-    return [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    return [ROOT / "README.md", RESULTS / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def publish(blocks: dict[str, Table]) -> None:

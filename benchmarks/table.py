@@ -90,7 +90,7 @@ def objective(row: Row, *terms: str) -> Table:
 
 
 def blocks() -> dict[str, Table]:
-    shown = ("mean_diagonal", "mean_row_max", "max_off_diagonal")
+    shown = ("mean_diagonal", "mean_row_max")
     return {metric: render.by_env(TABLE, metric, paper=True) for metric in shown} | {
         "variables": render.by_env_and_metric(
             replace(TABLE, rows=(SPARSE,)), "variables/mean_diagonal", "variables/mean_row_max"
