@@ -17,9 +17,7 @@ SMALL = {"steps": 20, "batch_size": 32, "latent_dim": 3, "figures": False}
 @pytest.fixture(scope="session", autouse=True)
 def share_compiled_programs(tmp_path_factory):
     """Compiling is most of the tests' time, so they and their subprocesses share one cache."""
-    top = tmp_path_factory.getbasetemp()
-    top = top.parent if "PYTEST_XDIST_WORKER" in os.environ else top  # above each worker's own
-    folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(top / "jax"))
+    folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("jax")))
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     # JAX_PLATFORMS=cuda,cpu tests a GPU, which repeats itself exactly only when asked to.
     os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=1 --xla_gpu_deterministic_ops=true"
