@@ -16,7 +16,7 @@ from acf_jax.modules import in_pieces
 from acf_jax.nets.layers import MLP
 from acf_jax.nets.standard import Observations, StandardEncoder
 from acf_jax.slots.learning import learned, ranged, weight
-from acf_jax.slots.points import Points, background_of, points_of
+from acf_jax.slots.points import Points, apart, background_of, points_of
 from acf_jax.slots.things import AREA, COLUMNS, PLACE, SIZE, THINGS, Slots
 from acf_jax.training.compiling import jit
 
@@ -89,8 +89,8 @@ class SlotEncoder(StandardEncoder):
         both: Int[np.ndarray, " R"] = np.r_[data.source[rows], data.target[rows]]
         points = in_pieces(points_in, encoder, data.frames, both)
         at, others = points.place.astype(int).swapaxes(0, 1), np.roll(both, len(rows))
-        here, there = (data.frames[each[:, None], *at].astype(int) for each in (both, others))
-        points = points._replace(moved=np.abs(here - there).max(-1) > encoder.floor)
+        here, there = (data.frames[each[:, None], *at] for each in (both, others))
+        points = points._replace(moved=apart(here, there) > encoder.floor)
         slots = learned(self.slots, jax.device_put(points), self.input_shape, steps, key)
         encoder = eqx.tree_at(lambda e: e.slots, encoder, slots)
         read = len(self.feature_mean)

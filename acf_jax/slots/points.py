@@ -24,6 +24,11 @@ class Points(NamedTuple):
     moved: Bool[Array, "*N P"] | None = None  # in training: whether a step changed its pixel
 
 
+def apart(a: UInt8[np.ndarray, "... C"], b: UInt8[np.ndarray, "... C"]) -> UInt8[np.ndarray, "..."]:
+    """The largest difference between two pixels' channels."""
+    return functools.reduce(np.maximum, np.moveaxis(np.maximum(a, b) - np.minimum(a, b), -1, 0))
+
+
 def background_of(frames: UInt8[np.ndarray, "N H W C"]) -> tuple[np.ndarray, np.float32]:
     """The frame without its things, and the contrast that noise alone stays under.
 
@@ -32,10 +37,6 @@ def background_of(frames: UInt8[np.ndarray, "N H W C"]) -> tuple[np.ndarray, np.
     next room, have no say in that.
     """
     median = np.sort(frames, axis=0, kind="stable")[len(frames) // 2]
-
-    def apart(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return functools.reduce(np.maximum, np.moveaxis(np.maximum(a, b) - np.minimum(a, b), -1, 0))
-
     # Noise is what the two most alike frames differ by: others may show different scenes.
     floor = 12 + 1.8 * np.median(apart(frames[:32], np.roll(frames[:32], 1, 0)), (1, 2)).min()
     colours = median.reshape(-1, median.shape[-1])
