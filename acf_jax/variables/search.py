@@ -52,17 +52,23 @@ def novelty(candidate: Candidate, others: Sequence[Candidate]) -> float:
 
 def side_effect(candidate: Candidate, others: Sequence[Candidate]) -> bool:
     """Whether it moves, but within an episode only with the discrete others, as a shadow does."""
-    episodes, y = candidate.steps.data.episodes, candidate.coded(candidate.values[1])
-    state = np.stack([episodes, *(other.values[1] for other in others if other.levels)], 1)
+    rows, thing = np.flatnonzero(candidate.shown[1]), candidate.thing
+    episodes, y = candidate.steps.data.episodes[rows], candidate.coded(candidate.values[1, rows])
+    state = episodes
+    for other in others:  # a row often gives away the column, and is no cause of it
+        if other.levels and not (other.thing == thing and candidate.reads in PLACES):
+            joint = state * other.levels + filled(other, rows)[:, 0]
+            state = np.unique(joint, return_inverse=True)[1]
 
     def left(keys: np.ndarray) -> float:
-        cells = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+        cells = np.unique(keys, return_inverse=True)[1]
         repeats = 1 - (cells.max() + 1) / len(y)
         variance = sum(each.var() * (1 - explained(cells, each)) for each in y.T)
         return variance / repeats if repeats > 0.3 else np.nan
 
-    moving = left(episodes)
-    return moving > 0.1 * y.var(0).sum() and left(state) < 0.01 * moving
+    # A thing may tremble in a shadow and still have a place, but a latent that does is a mixture.
+    least = 1e-6 if thing is None else 0.1
+    return (moving := left(episodes)) > least * y.var(0).sum() and left(state) < 0.05 * moving
 
 
 def chosen(candidates: list[Candidate]) -> list[Candidate]:
@@ -70,7 +76,7 @@ def chosen(candidates: list[Candidate]) -> list[Candidate]:
 
     def price(candidate: Candidate) -> float:
         unsteady = 2 * min(candidate.flicker, 3 * candidate.noise + 0.02)
-        return 0.01 if candidate.adds else prices.get(candidate.reads, OTHER_PRICE) + unsteady
+        return 0.07 if candidate.adds else prices.get(candidate.reads, OTHER_PRICE) + unsteady
 
     def doubt(c: Candidate) -> float:
         return c.noise * (not c.adds) + price(c) - np.log1p(c.area) / 50
@@ -94,16 +100,16 @@ def chosen(candidates: list[Candidate]) -> list[Candidate]:
     for candidate in kept[::-1]:  # what came early may follow from what came later
         others = [other for other in kept if other is not candidate]
         peers = [other for other in others if price(other) < price(candidate) + 0.1]
-        suspect = prices and price(candidate) > 0.1 and candidate.reads not in PLACES
-        if not worth_keeping(candidate, peers) or (suspect and side_effect(candidate, others)):
+        causes = [other for other in others if price(other) <= price(candidate)]
+        suspect = prices and price(candidate) > 0.1
+        if not worth_keeping(candidate, peers) or (suspect and side_effect(candidate, causes)):
             kept = others
-        elif (
-            prices and candidate.levels and novelty(candidate, others) < 0.7
-        ):  # its news, in fewer levels?
+        elif prices and candidate.levels and novelty(candidate, others) < 0.7:
+            # Another may bring the same news in fewer levels.
             fewer = (c for c in ranked if c not in kept and (c.levels or np.inf) < candidate.levels)
             enough = (
                 c
-                for c in fewer
+                for c in sorted(fewer, key=lambda c: c.levels or 0)
                 if worth_keeping(c, others) and not worth_keeping(candidate, [*others, c])
             )
             kept = [*others, next(enough, candidate)]

@@ -136,14 +136,17 @@ class Candidate:
 
     @cached_property
     def noise(self) -> float:
-        """The share of its next value's variance that its past and the actions leave open."""
+        """The share of its next value's variance that its past and the actions leave open.
+
+        An action that changed nothing, as against a wall, counts as another one.
+        """
         rows, data = self.shown.all(0), self.steps.data
         if rows.sum() < 4:
             return 1.0
         (now, after), last = self.values[:, rows], earlier(self.step[:, None], data)[rows]
         target = self.coded(after)
         if self.levels:
-            actions = 0 if data.continuous else data.actions[rows]
+            actions = 0 if data.continuous else ((1 + data.actions) * self.steps.effective)[rows]
             cells = np.unique(now + self.levels * actions, return_inverse=True)[1]
             error = sum(y.var() * (1 - explained(cells, y)) for y in target.T)
         else:
