@@ -19,7 +19,8 @@ from acf_jax.variables.description import Entry
 from acf_jax.variables.proposals import MOST_INPUTS, Source, is_one_hot
 from acf_jax.variables.steps import Candidate, Steps, cells_of, explained, thinned
 
-MOST_COLOURS, MOST_GROUPS = 32, 8
+MOST_GROUPS = 8
+SELDOM = 0.1  # the share of frames that must show a landmark
 LIVELY = 0.05  # a pixel that changes less often than this, as a score's does, counts for less
 ALIKE = 0.6  # the correlation from which two landmarks are taken for two colours of one thing
 UNKNOWN = 0.5  # the agreement where there is no landmark, as in a one-hot vector
@@ -28,7 +29,10 @@ Column = Float[np.ndarray, " N"]
 
 
 def moments(frames: UInt8[np.ndarray, "N H W C"]) -> Float[np.ndarray, "N L"]:
-    """The commonest colours' rows, then columns, then tilts, in pixels. NaN where one is absent."""
+    """The colours' rows, then columns, then tilts, in pixels. NaN where one is absent.
+
+    Every colour that is often there counts, as a small player is among a busy scene's rarest.
+    """
     background, floor = background_of(frames[thinned(len(frames), 127)])
     low, high = (np.clip(background + sign * floor, 0, 255).astype(np.uint8) for sign in (-1, 1))
     channels = (np.moveaxis((frame < low) | (frame > high), -1, 0) for frame in frames)
@@ -40,19 +44,19 @@ def moments(frames: UInt8[np.ndarray, "N H W C"]) -> Float[np.ndarray, "N L"]:
         colours = (frame[y, x, -3:] >> 5) @ 8 ** np.arange(min(3, frame.shape[2]))
         powers = weights[y, x] * [y**0, y, x, y * x, y**2 + x**2]
         total[:] = [np.bincount(colours, power, COLOURS) for power in powers]
-    mass, *rest = sums[..., np.argsort(-sums[:, 0].mean(0))[:MOST_COLOURS]].swapaxes(0, 1)
+    mass, *rest = sums[..., (sums[:, 0] > 0).mean(0) > SELDOM].swapaxes(0, 1)
     y, x, product, squares = rest / np.where(mass > 0.1 * mass.mean(0), mass, np.nan)
     return np.hstack([y, x, (product - y * x) / np.sqrt(squares - y**2 - x**2 + 1)])
 
 
 def landmarks(data: Transitions) -> list[Candidate]:
-    """Those that a tenth of the frames show, that move, and that follow from their past."""
+    """Those that are often shown, that move, and that follow from their past."""
     images = data.frames.ndim == 4
     table = moments(data.frames) if images else data.frames[:, :MOST_INPUTS]
     steps, found = Steps(dataclasses.replace(data, frames=np.nan_to_num(table))), []
     for column, seen in enumerate([] if is_one_hot(table) else np.isfinite(table.T)):
-        if seen.mean() > 0.1 and table[seen, column].std() > 0.5 * images:
-            reads = "tilt" if images and column >= 2 * MOST_COLOURS else "input"
+        if seen.mean() > SELDOM and table[seen, column].std() > 0.5 * images:
+            reads = "tilt" if images and 3 * column >= 2 * table.shape[1] else "input"
             pairs = seen[np.stack([data.source, data.target])]
             found.append(dataclasses.replace(Source(steps).linear(column, reads), seen=pairs))
     return [landmark for landmark in found if landmark.noise < 0.6]
