@@ -1,6 +1,7 @@
 """A frame as a fixed number of points: pixels that differ from the background."""
 
 import functools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -29,33 +30,37 @@ def apart(a: UInt8[np.ndarray, "... C"], b: UInt8[np.ndarray, "... C"]) -> UInt8
     return functools.reduce(np.maximum, np.moveaxis(np.maximum(a, b) - np.minimum(a, b), -1, 0))
 
 
-def surroundings(image: UInt8[np.ndarray, "H W C"]) -> tuple[np.ndarray, Bool[np.ndarray, "H W"]]:
-    """The commonest colour around each pixel, and whether its own is rare beside that."""
+def grounds(image: UInt8[np.ndarray, "H W C"]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The commonest colour around each pixel, and then of all, with the pixels of rare ones."""
     from scipy.ndimage import uniform_filter
 
     _, kinds, counts = np.unique(
         image.reshape(-1, image.shape[2]) >> 4, axis=0, return_inverse=True, return_counts=True
     )
     kinds, common = kinds.reshape(image.shape[:2]), np.argsort(-counts, kind="stable")[:8]
-    near = np.argmax([uniform_filter((kinds == k) * 1.0, max(kinds.shape) // 4) for k in common], 0)
+    near = np.argmax([uniform_filter((kinds == k) * 1.0, 1 + len(kinds) // 4) for k in common], 0)
     colours = np.array([np.median(image[kinds == k], 0) for k in common], np.uint8)
-    return colours[near], counts[kinds] < counts[common[near]] / 5
+    yield colours[near], counts[kinds] < counts[common[near]] / 25
+    yield colours[0], counts[kinds] < counts.max() / 5
 
 
 def background_of(frames: UInt8[np.ndarray, "N H W C"]) -> tuple[np.ndarray, np.float32]:
     """The frame without its things, and the contrast that noise alone stays under.
 
-    It is the median frame, but for pixels of a rare colour that now and then show that around them:
+    It is the median frame, but for pixels of a rare colour that now and then show the ground's:
     there the median is a thing that seldom leaves its place. Frames of another scene, such as the
     next room, have no say in that.
     """
-    median = np.sort(frames, axis=0, kind="stable")[len(frames) // 2]
+    median = background = np.sort(frames, axis=0, kind="stable")[len(frames) // 2]
     # Noise is what the two most alike frames differ by: others may show different scenes.
     floor = 12 + 1.8 * np.median(apart(frames[:32], np.roll(frames[:32], 1, 0)), (1, 2)).min()
     changed = (apart(frames, median) > floor).mean((1, 2))
-    scene, (usual, rare) = frames[changed <= 3 * np.median(changed) + 0.02], surroundings(median)
-    hidden = ((apart(scene, usual) <= floor / 2).mean(0) > 0.01) & (apart(median, usual) > floor)
-    return np.where((hidden & rare)[..., None], usual, median), np.float32(floor)
+    scene = frames[changed <= 3 * np.median(changed) + 0.02]
+    for ground, rare in grounds(median):
+        shows = (apart(scene, ground) <= floor / 2).mean(0) > 0.01
+        hidden = rare & shows & (apart(median, ground) > floor)
+        background = np.where(hidden[..., None], ground, background)
+    return background, np.float32(floor)
 
 
 def neighbours(side: int) -> Int[np.ndarray, "neighbours 2"]:
