@@ -76,7 +76,7 @@ def figures(grids: tuple[Grid, ...]) -> dict[str, str]:
 def blocks() -> dict[str, render.Table]:
     every, untuned = figures(CHECK), figures(CHECK[-1:])
     lines = ([name, every[name], untuned[name]] for name in every)
-    return {"calibration": [["", "all 16 environments", "the 6 outside tuning"], *lines]}
+    return {"calibration": [["", "all 18 environments", "the 6 outside tuning"], *lines]}
 
 
 def draw(figure: Figure) -> None:

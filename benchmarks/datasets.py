@@ -23,10 +23,11 @@ SUITE = {
     for env_id, own in grids.SUITE
     for name, flags in public(env_id, **{flag: value for flag, [value] in own.items()}).items()
 }
-TUNED = public("ALE/Seaquest-v5", "ALE/MsPacman-v5", "ALE/Berzerk-v5", "MiniGrid-DoorKey-6x6-v0")
+GAMES = ("Seaquest", "MsPacman", "Berzerk", "Freeway", "YarsRevenge")
+TUNED = public(*(f"ALE/{game}-v5" for game in GAMES), "MiniGrid-DoorKey-6x6-v0")
 UNTUNED = public(
-    *(f"ALE/{game}-v5" for game in ("SpaceInvaders", "Freeway", "YarsRevenge")),
-    *("MiniGrid-LavaGapS7-v0", "MountainCar-v0", "CliffWalking-v1"),
+    *("ALE/SpaceInvaders-v5", "ALE/Phoenix-v5", "MiniGrid-LavaGapS7-v0", "MiniGrid-DistShift1-v0"),
+    *("MountainCar-v0", "CliffWalking-v1"),
 )
 PUBLIC = SUITE | TUNED | UNTUNED
 

@@ -1,7 +1,7 @@
 """The true factors of the environments that we know, for scoring only.
 
 Atari's are the bytes of memory that AtariARI labels (Anand et al. 2019, "Unsupervised State
-Representation Learning in Atari").
+Representation Learning in Atari"), but for Phoenix's, which is OCAtari's (Delfosse et al. 2023).
 """
 
 import math
@@ -80,6 +80,7 @@ GAMES = {
     "ms_pacman": {"x": byte(10), "y": byte(16)},
     "yars_revenge": {"x": byte(32), "y": byte(31)},
     "space_invaders": {"x": byte(28)},
+    "phoenix": {"x": byte(94)},
     "freeway": {"y": byte(14)},
     "berzerk": {"x": byte(19), "y": byte(11)},
     "tennis": {
