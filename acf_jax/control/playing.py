@@ -41,7 +41,8 @@ class Copies:
     def reset(self, n: int) -> None:
         frame, info = self.envs[n].reset(seed=int(self.rng.integers(2**31)))
         self.lives[n], self.returns[n] = info.get("lives", 0), 0
-        self.rows[n] = self.memory.see(*self.read.seen(self.read.table([frame])))[0]
+        values, looks = self.read.seen(self.read.table([frame]))
+        self.rows[n] = self.memory.see(remembered(self.read.entries, None, values), looks)[0]
 
     def step(self, actions: Rows, choices: np.ndarray) -> dict[int, tuple[float, bool]]:
         """Gives the copies whose episodes ended: each one's return, and whether time ran out."""
@@ -72,7 +73,7 @@ def trial(
     env, returns, best, steps = read.make(), [], [], 0
     while len(returns) < episodes and (steps < most or len(returns) < 3):
         frames, total, ended = [env.reset(seed=2**31 + 1000 * seed + len(returns))[0]], 0.0, False
-        values, length = read.variables(read.table(frames))[0], 0
+        values, length = remembered(read.entries, None, read.variables(read.table(frames))[0]), 0
         agent.reset()
         while not ended and length < 27_000:  # half an hour of Atari
             frame, reward, *ends, _ = env.step(agent(values))

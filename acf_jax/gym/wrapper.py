@@ -11,7 +11,6 @@ from acf_jax.errors import require
 from acf_jax.nets.standard import StandardEncoder
 from acf_jax.store.loading import load_encoder
 from acf_jax.variables.memory import remembered
-from acf_jax.variables.readout import OFF_SCREEN
 from acf_jax.variables.saved import read_variables
 
 try:
@@ -78,7 +77,7 @@ class VariableObservation(gymnasium.Wrapper, gymnasium.utils.RecordConstructorAr
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Values, dict[str, Any]]:
         frame, info = self.frames.reset(seed=seed, options=options)
-        self.last = np.full(self.observation_space.shape or (), OFF_SCREEN, np.float32)
+        self.last = None
         return self._read(frame), info
 
     def step(self, action: Any) -> tuple[Values, SupportsFloat, bool, bool, dict[str, Any]]:

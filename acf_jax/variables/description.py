@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 from acf_jax.variables import graph
 from acf_jax.variables.control import controls
-from acf_jax.variables.steps import Candidate, Steps
+from acf_jax.variables.steps import Candidate, Steps, firsts
 
 Entry = dict[str, Any]
 
@@ -19,6 +21,7 @@ def described(steps: Steps, found: list[Candidate]) -> tuple[list[Candidate], li
     parents = [graph.parents(steps, found, i) for i in range(len(found))]
     rewarded, complete = graph.reward_parents(steps, found) if found else ([], False)
     relevant, entries = graph.ancestors(rewarded, parents), []
+    first = firsts(steps.data)
     for i, (variable, control) in enumerate(pairs):
         # What follows something that the agent moves is the agent's to move too.
         inherited = {a for j in graph.ancestors([i], parents) for a in pairs[j][1].actions}
@@ -38,6 +41,7 @@ def described(steps: Steps, found: list[Candidate]) -> tuple[list[Candidate], li
                 "period": variable.period,
                 "axis": variable.reads if variable.reads in ("row", "column") else None,
                 "persists": bool(inherited) and variable.thing is not None and not variable.levels,
+                "start": float(np.quantile(variable.values[1, first], 0.5, method="lower")),
                 "static": variable.static,
                 "delay": control.delay,
                 "directions": control.directions,

@@ -27,9 +27,14 @@ def thinned(rows: int, most: int) -> Int[np.ndarray, " R"]:
     return np.sort(np.random.default_rng(0).permutation(rows)[:most])
 
 
+def firsts(data: Transitions) -> Bool[np.ndarray, " N"]:
+    """The rows that follow no other in their episode."""
+    return np.roll(data.ahead() == 1, 1)
+
+
 def earlier(table: Float[np.ndarray, "N C"], data: Transitions) -> Float[np.ndarray, "N C"]:
     """Each row's predecessor in its episode, or zeros where it has none."""
-    return np.roll(table, 1, axis=0) * np.roll(data.ahead() > 1, 1)[:, None]
+    return np.roll(table, 1, axis=0) * ~firsts(data)[:, None]
 
 
 def fitted(inputs: Float[np.ndarray, "N C"], target: np.ndarray) -> np.ndarray:
@@ -157,8 +162,10 @@ class Candidate:
     @cached_property
     def steering(self) -> float:
         """The share of the variance of its step, or of the step's length, that actions explain."""
-        known = np.c_[self.steps.recent, np.abs(self.steps.actions)]
-        last = np.c_[earlier(self.step[:, None], self.steps.data), known[:, -1:] * 0 + 1]
+        known, data = np.c_[self.steps.recent, np.abs(self.steps.actions)], self.steps.data
+        # An episode's first steps have no earlier actions, and may be odd for other reasons.
+        begun = earlier(ones := np.ones((len(data), 1)), data)
+        last = np.c_[earlier(self.step[:, None], data), ones, begun, earlier(begun, data)]
         both = np.c_[self.step, np.abs(self.step)]
         rest = both - last @ fitted(last, both)
         left = (both - (known := np.c_[known, last]) @ fitted(known, both)).var(0)

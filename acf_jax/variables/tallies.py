@@ -14,7 +14,7 @@ from jaxtyping import Float, Int
 
 from acf_jax.variables.levels import MOST_POSES
 from acf_jax.variables.refinement import ROUNDS, Refiner
-from acf_jax.variables.steps import Candidate, Pair, Steps, explained
+from acf_jax.variables.steps import Candidate, Pair, Steps, explained, firsts
 
 COMPONENTS = 256  # principal ones, among which a cycle is looked for
 SELDOM, FEWEST = 0.25, 4  # the share and the number of an action's steps that may flip a switch
@@ -81,7 +81,7 @@ def labelled(
 ) -> Int[np.ndarray, " M"]:
     """Each frame's count. A switch begins at 0, and a cycle where the `beliefs` agree best."""
     levels, due = 2 if beliefs is None else beliefs.shape[1], added(steps, adds)
-    starts = np.r_[True, steps.data.ahead()[:-1] == 1]
+    starts = firsts(steps.data)
     episode, total = np.cumsum(starts) - 1, np.cumsum(due) - due
     counts, labels = total - total[starts][episode], np.zeros(len(refine.x), int)
     labels[steps.ends] = np.stack([counts, counts + due]) % levels

@@ -106,6 +106,8 @@ def test_held_out_steps_are_remembered_as_the_wrapper_would():
     data = common.Transitions(values, source, source + 1, 0 * source, source // 4, ("a",))
     expected = [[1, 1, 1, -5, -5, 3], [1, 1, 2, -5, 3, 3]]
     assert along([{"persists": True}], values, data)[..., 0].tolist() == expected
+    begun = along([{"persists": True, "start": 7}], values, data)[..., 0]
+    assert begun.tolist() == [[1, 1, 1, 7, 7, 3], [1, 1, 2, 7, 3, 3]]
 
 
 def test_a_goal_that_shows_no_dot_is_not_taken_for_the_first_cell(run):
