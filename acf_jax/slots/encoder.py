@@ -15,7 +15,7 @@ from acf_jax.data.transitions import Transitions
 from acf_jax.modules import in_pieces
 from acf_jax.nets.layers import MLP
 from acf_jax.nets.standard import Observations, StandardEncoder
-from acf_jax.slots.learning import learned, ranged, weight
+from acf_jax.slots.learning import Examples, learned, ranged, weight
 from acf_jax.slots.points import Points, apart, background_of, points_of
 from acf_jax.slots.things import AREA, COLUMNS, PLACE, SIZE, THINGS, Slots
 from acf_jax.training.compiling import jit
@@ -90,8 +90,8 @@ class SlotEncoder(StandardEncoder):
         points = in_pieces(points_in, encoder, data.frames, both)
         at, others = points.place.astype(int).swapaxes(0, 1), np.roll(both, len(rows))
         here, there = (data.frames[each[:, None], *at] for each in (both, others))
-        points = points._replace(moved=apart(here, there) > encoder.floor)
-        slots = learned(self.slots, jax.device_put(points), self.input_shape, steps, key)
+        examples = Examples(points, apart(here, there) > encoder.floor)
+        slots = learned(self.slots, jax.device_put(examples), self.input_shape, steps, key)
         encoder = eqx.tree_at(lambda e: e.slots, encoder, slots)
         read = len(self.feature_mean)
         sample = in_pieces(features_of, encoder, data.frames, both[:1024])[:, :read]

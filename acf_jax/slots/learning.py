@@ -4,12 +4,14 @@ A slot's centre in one frame must say where its pixels are in the next. Many sma
 learned that way, then joined into things, and then the things are learned by the same loss.
 """
 
+from typing import NamedTuple
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from acf_jax.slots.grouping import STRAY, Parts, grouped
 from acf_jax.slots.points import COLOURS, Points
@@ -37,15 +39,22 @@ Scalar = Float[Array, ""]
 Shape = tuple[int, ...]
 
 
+class Examples(NamedTuple):
+    """The first frame of each transition, and then the second of each."""
+
+    points: Points
+    moved: Bool[Array, "N P"]  # whether the step changed the point's pixel
+
+
 def weight(points: Points) -> Float[Array, "N P"]:
     """A point counts for less if it is faint, or one of a wide area: things are small."""
     return jnp.minimum(10 * points.contrast, 1) / points.pixels**0.4
 
 
-def slot_loss(slots: Slots, points: Points, shape: Shape, joined: bool) -> Scalar:
-    """The first half of `points` is from one frame of each pair, and the second from the other."""
+def slot_loss(slots: Slots, examples: Examples, shape: Shape, joined: bool) -> Scalar:
+    points, moved = examples
     shares, widths = slots.shares(points, shape) if joined else slots.parts(points), slots.widths
-    weights = weight(points) * jnp.where(jnp.asarray(points.moved), MOVING, 1)
+    weights = weight(points) * jnp.where(moved, MOVING, 1)
     centres = modes(points.place, *jax.lax.stop_gradient((shares * weights[..., None], widths)), 2)
     away = distances(points.place, jnp.roll(centres, len(centres) // 2, 0), widths)
     # Student's t, and a share of strays, as a ratio to the uniform density.
@@ -58,29 +67,29 @@ def slot_loss(slots: Slots, points: Points, shape: Shape, joined: bool) -> Scala
     return -weights @ jnp.log((shares * density).sum(-1)).ravel() - EVEN_USE * entropy
 
 
-def pairs(points: Points, rows: Int[Array, " B"]) -> Points:
-    return jax.tree.map(lambda a: a[jnp.r_[rows, rows + len(a) // 2]], points)
+def pairs(examples: Examples, rows: Int[Array, " B"]) -> Examples:
+    return jax.tree.map(lambda a: a[jnp.r_[rows, rows + len(a) // 2]], examples)
 
 
 @jit
 def train(
-    slots: Slots, points: Points, shape: Shape, joined: bool, steps: int, key: PRNGKeyArray
+    slots: Slots, examples: Examples, shape: Shape, joined: bool, steps: int, key: PRNGKeyArray
 ) -> Slots:
     optimiser = optax.adam(optax.warmup_cosine_decay_schedule(0, 1e-2, steps // 20, steps))
 
     def step(carry: tuple, rows: Int[Array, " B"]) -> tuple[tuple, None]:
         slots, state = carry
-        grads = jax.grad(slot_loss)(slots, pairs(points, rows), shape, joined)
+        grads = jax.grad(slot_loss)(slots, pairs(examples, rows), shape, joined)
         changes, state = optimiser.update(grads, state)
         return (eqx.apply_updates(slots, changes), state), None
 
-    batches = jax.random.randint(key, (steps, BATCH), 0, len(points.look) // 2)
+    batches = jax.random.randint(key, (steps, BATCH), 0, len(examples.moved) // 2)
     state = optimiser.init(jax.tree.map(jnp.asarray, slots))
     return jax.lax.scan(step, (slots, state), batches)[0][0]
 
 
 @jit
-def measured_parts(slots: Slots, points: Points) -> Parts:
+def measured_parts(slots: Slots, examples: Examples) -> Parts:
     def measure(points: Points) -> tuple[Array, Array, Array]:
         points = jax.tree.map(lambda a: a[None], points)
         shares = slots.parts(points) * weight(points)[..., None]
@@ -90,9 +99,8 @@ def measured_parts(slots: Slots, points: Points) -> Parts:
         spread = jnp.maximum(centroids(points.place**2, shares) - centres**2, 0)
         return shares[0].sum(0), centres[0], spread[0]
 
-    found = jax.lax.map(
-        measure, pairs(points, jnp.arange(640) % (len(points.look) // 2)), batch_size=32
-    )
+    some = pairs(examples, jnp.arange(640) % (len(examples.moved) // 2))
+    found = jax.lax.map(measure, some.points, batch_size=32)
     return Parts(*(a.reshape(2, -1, *a.shape[1:]).swapaxes(1, -1).swapaxes(0, 1) for a in found))
 
 
@@ -189,16 +197,15 @@ def calibrated(slots: Slots, points: Points, shape: Shape) -> Slots:
     return eqx.tree_at(lambda s: (s.visits, s.least, s.anchor, s.reach), slots, statistics)
 
 
-def learned(slots: Slots, points: Points, shape: Shape, steps: int, key: PRNGKeyArray) -> Slots:
-    """`points` holds the first frame of each transition, and then the second of each."""
-    keys, some = jax.random.split(key), jax.tree.map(lambda a: a[:1536], points)
+def learned(slots: Slots, examples: Examples, shape: Shape, steps: int, key: PRNGKeyArray) -> Slots:
+    keys, some = jax.random.split(key), jax.tree.map(lambda a: a[:1536], examples.points)
     if steps < 3:
         return calibrated(slots, some, shape)
     parts = eqx.tree_at(lambda s: s.log_widths, slots, jnp.tile(slots.log_widths, PARTS // THINGS))
-    parts = train(parts, points, shape, False, steps - steps // 3, keys[0])
-    measured = jax.device_get(measured_parts(parts, points))
+    parts = train(parts, examples, shape, False, steps - steps // 3, keys[0])
+    measured = jax.device_get(measured_parts(parts, examples))
     members, widths = grouped(measured, shape[0] * shape[1], THINGS)
     things = (jnp.asarray(members), jnp.log(jnp.maximum(widths - 1, 0.2)))
     slots = eqx.tree_at(lambda s: (s.members, s.log_widths), parts, things)
     slots = eqx.tree_at(lambda s: s.visits, slots, calibrated(slots, some, shape).visits)
-    return calibrated(train(slots, points, shape, True, steps // 3, keys[1]), some, shape)
+    return calibrated(train(slots, examples, shape, True, steps // 3, keys[1]), some, shape)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, Int8, UInt8
+from jaxtyping import Array, Float, Int, Int8, UInt8
 
 POINTS = 256
 COLOURS = 512  # eight levels of three channels
@@ -22,7 +22,6 @@ class Points(NamedTuple):
     contrast: Float[Array, "*N P"]  # with the background, from 0 to 1; 0 pads a sparse frame
     pixels: Float[Array, "*N P"]  # how many pixels it stands for
     colour: Int[Array, "*N P"]  # one of `COLOURS`
-    moved: Bool[Array, "*N P"] | None = None  # in training: whether a step changed its pixel
 
 
 def apart(a: UInt8[np.ndarray, "... C"], b: UInt8[np.ndarray, "... C"]) -> UInt8[np.ndarray, "..."]:
