@@ -21,7 +21,8 @@ ROWS = 6000
 PLACES = ("row", "column", "site", "angle")
 PRICES = {"input": 0.005, "latent": 0.6, "height": 0.35, "width": 0.35}
 PRICES |= dict.fromkeys(PLACES, 0.04)
-OTHER_PRICE = 0.25
+COUNT_PRICE, OTHER_PRICE = 0.07, 0.25
+MOST_NOISE = 0.85
 
 
 def filled(candidate: Candidate, rows: np.ndarray) -> Float[np.ndarray, "R D"]:
@@ -71,48 +72,66 @@ def side_effect(candidate: Candidate, others: Sequence[Candidate]) -> bool:
     return (moving := left(episodes)) > least * y.var(0).sum() and left(state) < 0.05 * moving
 
 
+def price(candidate: Candidate) -> float:
+    unsteady = 2 * min(candidate.flicker, 3 * candidate.noise + 0.02)
+    return COUNT_PRICE if candidate.adds else PRICES.get(candidate.reads, OTHER_PRICE) + unsteady
+
+
+def doubt(candidate: Candidate) -> float:
+    return candidate.noise * (not candidate.adds) + price(candidate) - np.log1p(candidate.area) / 50
+
+
+def is_coordinate(candidate: Candidate) -> bool:
+    return candidate.reads in ("row", "column") and not candidate.levels
+
+
+def worth_keeping(candidate: Candidate, others: Sequence[Candidate]) -> bool:
+    least = price(candidate) + candidate.noise
+    beside = {other.reads for other in others if other.thing == candidate.thing}
+    if is_coordinate(candidate) and beside & {"row", "column"} - {candidate.reads}:
+        least = 0.003  # a ball's row counts beside its column, whatever follows it
+    return max(least, candidate.noise) < MOST_NOISE and novelty(candidate, others) > least
+
+
+def briefest(candidate: Candidate, others: list[Candidate], among: list[Candidate]) -> Candidate:
+    """The one that brings the candidate's news in the fewest levels."""
+    fewer = (c for c in among if c not in others and 0 < (c.levels or 0) < (candidate.levels or 0))
+    for rival in sorted(fewer, key=lambda c: c.levels or 0):
+        if worth_keeping(rival, others) and not worth_keeping(candidate, [*others, rival]):
+            return rival
+    return candidate
+
+
 def chosen(candidates: list[Candidate]) -> list[Candidate]:
-    prices = PRICES if any(c.reads != "latent" for c in candidates) else {}
-
-    def price(candidate: Candidate) -> float:
-        unsteady = 2 * min(candidate.flicker, 3 * candidate.noise + 0.02)
-        return 0.07 if candidate.adds else prices.get(candidate.reads, OTHER_PRICE) + unsteady
-
-    def doubt(c: Candidate) -> float:
-        return c.noise * (not c.adds) + price(c) - np.log1p(c.area) / 50
-
-    def worth_keeping(candidate: Candidate, others: list[Candidate]) -> bool:
-        least = price(candidate) + candidate.noise * bool(prices)
-        if any(
-            {c.reads, candidate.reads} == {*PLACES[:2]} and c.thing == candidate.thing
-            for c in others
-        ):
-            least = least if candidate.levels else 0.003  # a ball's row counts, whatever follows it
-        # Latents may all be mixtures, and then any of them follows from the rest: only copies go.
-        rivals = [others] if prices else [[], *([other] for other in others)]
-        sound = bool(max(least, candidate.noise) < 0.85)
-        return sound and all(novelty(candidate, each) > least for each in rivals)
-
-    kept: list[Candidate] = []
-    ranked = sorted(candidates, key=doubt)
-    for candidate in ranked + [c for c in ranked if c.reads in PLACES[:2] and not c.levels]:
-        kept += [candidate] * (candidate not in kept and worth_keeping(candidate, kept))
-    for candidate in kept[::-1]:  # what came early may follow from what came later
-        others = [other for other in kept if other is not candidate]
-        peers = [other for other in others if price(other) < price(candidate) + 0.1]
-        causes = [other for other in others if price(other) <= price(candidate)]
-        suspect = prices and price(candidate) > 0.1
-        if not worth_keeping(candidate, peers) or (suspect and side_effect(candidate, causes)):
+    """The least doubtful are tried first. Then each must hold its own against the later ones."""
+    kept, ranked = [], sorted(candidates, key=doubt)
+    for candidate in (*ranked, *filter(is_coordinate, ranked)):
+        if candidate not in kept and worth_keeping(candidate, kept):
+            kept.append(candidate)
+    for candidate in kept[::-1]:
+        others, cost = [other for other in kept if other is not candidate], price(candidate)
+        peers = [other for other in others if price(other) < cost + 0.1]
+        causes = [other for other in others if price(other) <= cost]
+        if not worth_keeping(candidate, peers) or (cost > 0.1 and side_effect(candidate, causes)):
             kept = others
-        elif prices and candidate.levels and novelty(candidate, others) < 0.7:
-            # Another may bring the same news in fewer levels.
-            fewer = (c for c in ranked if c not in kept and (c.levels or np.inf) < candidate.levels)
-            enough = (
-                c
-                for c in sorted(fewer, key=lambda c: c.levels or 0)
-                if worth_keeping(c, others) and not worth_keeping(candidate, [*others, c])
-            )
-            kept = [*others, next(enough, candidate)]
+        elif candidate.levels and novelty(candidate, others) < 0.7:
+            kept = [*others, briefest(candidate, others, ranked)]
+    return kept
+
+
+def without_copies(latents: list[Candidate]) -> list[Candidate]:
+    """Latents may all be mixtures, and then any follows from the rest: only copies and noise go."""
+    kept: list[Candidate] = []
+
+    def is_new(latent: Candidate) -> bool:
+        return all(novelty(latent, [other]) > OTHER_PRICE for other in kept if other is not latent)
+
+    for latent in sorted(latents, key=doubt):
+        if latent.noise < MOST_NOISE and is_new(latent):
+            kept.append(latent)
+    for latent in kept[::-1]:
+        if not is_new(latent):
+            kept.remove(latent)
     return kept
 
 
@@ -126,4 +145,5 @@ def search(steps: Steps, latents: int, anchors: np.ndarray | None) -> list[Candi
     def importance(c: Candidate) -> float:
         return c.steering + c.moved.mean() * (c.reads in PLACES) + bool(c.adds)
 
-    return sorted(chosen(candidates), key=importance, reverse=True)[:MOST]
+    keep = without_copies if all(c.reads == "latent" for c in candidates) else chosen
+    return sorted(keep(candidates), key=importance, reverse=True)[:MOST]
