@@ -19,6 +19,14 @@ def test_a_thing_that_seldom_leaves_is_foreground_but_a_wall_of_one_room_is_not(
     assert (background[4] == 200).all() and not background[5:].any()
 
 
+def test_a_thing_that_seldom_leaves_is_foreground_on_a_floor_of_another_colour():
+    frames = np.zeros((100, 32, 32, 3), np.uint8)
+    frames[:, 20:] = 90
+    floor = frames[0].copy()
+    frames[10:, 25:27, 8:10] = (255, 0, 0)
+    np.testing.assert_array_equal(background_of(frames)[0], floor)
+
+
 def test_a_rod_points_at_a_pivot_that_it_does_not_reach():
     angles, true = np.linspace(0.3, 1.8, 50)[:, None], np.array([[20.0], [30.0]])
     places = true + np.stack([np.cos(angles), np.sin(angles)], 1) * np.linspace(4, 20, 30)

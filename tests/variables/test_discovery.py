@@ -10,8 +10,8 @@ from acf_jax.variables import trust
 from acf_jax.variables.control import controls
 from acf_jax.variables.description import described
 from acf_jax.variables.proposals import Source
-from acf_jax.variables.search import search
-from acf_jax.variables.steps import Steps
+from acf_jax.variables.search import chosen, search
+from acf_jax.variables.steps import Candidate, Steps, firsts
 
 MOVES = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])
 
@@ -68,6 +68,39 @@ def test_a_clean_state_vector_is_not_traded_for_latents_that_mix_it():
     inputs = np.c_[CART, DIAL, WANDERER]
     mixed = np.tanh(inputs @ np.random.default_rng(0).normal(0, 0.1, (3, 4)))
     assert column(find(np.c_[mixed, inputs], latents=4)[1], "inputs") == [[0], [1], [2]]
+
+
+def measured(values, reads, **about):
+    steps = Steps(SHOP)
+    return Candidate(steps, None, values[np.stack([SHOP.source, SHOP.target])], reads, **about)
+
+
+def test_a_shadow_goes_though_it_falls_otherwise_in_each_episode_and_a_wanderer_stays():
+    rng, episodes = np.random.default_rng(0), np.arange(len(CART)) // 21
+    shadow = (
+        rng.normal(0, 0.7, (300, 5))[episodes, CART.astype(int)] + rng.normal(size=300)[episodes]
+    )
+    cart = measured(CART, "column", levels=5, thing=0)
+    dark, wanderer = (
+        measured(values, "row", thing=thing, flicker=0.1)
+        for thing, values in ((1, shadow), (2, WANDERER))
+    )
+    assert set(chosen([dark, cart, wanderer])) == {cart, wanderer}
+    assert chosen([dark]) == [dark]
+
+
+def test_a_switch_that_flips_whenever_its_action_works_is_no_noise():
+    works = (SHOP.actions == 0) & (np.random.default_rng(0).random(len(SHOP)) < 0.5)
+    states = np.zeros((len(CART), 1))
+    states[SHOP.target, 0] = works
+    steps = Steps(dataclasses.replace(SHOP, frames=states.cumsum(0) % 2))
+    assert Source(steps).levels([0], np.c_[[0, 1]], "input").noise == pytest.approx(0, abs=1e-6)
+
+
+def test_a_jump_as_each_episode_begins_is_not_the_actions_doing():
+    values = WANDERER.copy()
+    values[SHOP.source[firsts(SHOP)]] += 5
+    assert measured(values, "row").steering < 0.02 and measured(DIAL, "row").steering > 0.9
 
 
 def test_shuffled_actions_control_nothing_and_are_warned_of():

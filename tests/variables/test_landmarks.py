@@ -52,6 +52,17 @@ def test_a_true_factor_is_reliable_whoever_moves_it_and_a_mixture_is_not(scene):
     assert trust.reliability(entry | {"agreement": agreements[0], "seen": 0.4}) < 0.5
 
 
+def test_a_small_player_has_landmarks_among_many_larger_things(scene):
+    data, _, row, column, _ = scene
+    colours = 32 * np.array(list(np.ndindex(3, 4, 4)), np.uint8) + 40
+    crowd = colours[:, None] * (
+        np.random.default_rng(0).random((len(data.frames), 48, 24, 1)) < 0.4
+    )
+    busy = dataclasses.replace(data, frames=np.concatenate([data.frames, crowd], 1))
+    assert diagonal(landmarks.landmarks(busy), row, column) > 0.95
+    assert landmarks.landmarks(dataclasses.replace(data, frames=0 * data.frames)) == []
+
+
 def rated(found, columns, thing):
     entries = [{"controllable": True, "thing": thing, "seen": 1}] * len(columns)
     agreements = landmarks.agreements(np.transpose(columns), entries, found)
