@@ -23,6 +23,7 @@ MOST_GROUPS = 8
 SELDOM = 0.1  # the share of frames that must show a landmark
 LIVELY = 0.05  # a pixel that changes less often than this, as a score's does, counts for less
 ALIKE = 0.6  # the correlation from which two landmarks are taken for two colours of one thing
+ABSENCE = 0.1  # of many rare colours, one will agree with any patch of light
 UNKNOWN = 0.5  # the agreement where there is no landmark, as in a one-hot vector
 Values = Float[np.ndarray, "N V"]
 Column = Float[np.ndarray, " N"]
@@ -83,7 +84,7 @@ def partial_r2(y: Column, own: Column, other: Column) -> float:
 
 
 def agreements(values: Values, entries: list[Entry], found: list[Candidate]) -> list[float]:
-    """Each variable's best R² for a landmark.
+    """Each variable's best R² for a landmark, less a little for one that is often absent.
 
     A latent may mix things, so it must explain a common landmark alone. What is measured on a
     thing need only be accurate, and may do so beside another, as an arm's two joints place its tip.
@@ -91,11 +92,12 @@ def agreements(values: Values, entries: list[Entry], found: list[Candidate]) -> 
     measured = np.array([entry.get("thing") is not None for entry in entries], bool)
     best = np.full(len(entries), 0.0 if found else UNKNOWN)
     for landmark, r2 in zip(found, r2_matrix(values, found), strict=True):
-        best = np.maximum(best, r2 * (measured | is_common(landmark)))
         ranked, rows = [i for i in np.argsort(-r2) if measured[i]], landmark.shown[0]
+        r2 = r2 * (measured | is_common(landmark))
         for i in ranked if len(ranked) > 1 else ():
             own, other = values[rows, i], values[rows, ranked[int(i == ranked[0])]]
-            best[i] = max(best[i], partial_r2(landmark.values[0, rows], own, other))
+            r2[i] = max(r2[i], partial_r2(landmark.values[0, rows], own, other))
+        best = np.maximum(best, r2 * landmark.shown.mean() ** ABSENCE)
     return best.tolist()
 
 
