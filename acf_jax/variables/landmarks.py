@@ -84,21 +84,28 @@ def partial_r2(y: Column, own: Column, other: Column) -> float:
 
 
 def agreements(values: Values, entries: list[Entry], found: list[Candidate]) -> list[float]:
-    """Each variable's best R² for a landmark, less a little for one that is often absent.
+    """Each variable's best R² for a landmark, less a little if none so good is in many frames.
 
     A latent may mix things, so it must explain a common landmark alone. What is measured on a
     thing need only be accurate, and may do so beside another, as an arm's two joints place its tip.
     """
+    if not found:
+        return [UNKNOWN] * len(entries)
     measured = np.array([entry.get("thing") is not None for entry in entries], bool)
-    best = np.full(len(entries), 0.0 if found else UNKNOWN)
-    for landmark, r2 in zip(found, r2_matrix(values, found), strict=True):
+    scores, shown = r2_matrix(values, found), np.array([landmark.shown[0] for landmark in found])
+    for landmark, r2 in zip(found, scores, strict=True):
         ranked, rows = [i for i in np.argsort(-r2) if measured[i]], landmark.shown[0]
-        r2 = r2 * (measured | is_common(landmark))
+        r2 *= measured | is_common(landmark)
         for i in ranked if len(ranked) > 1 else ():
             own, other = values[rows, i], values[rows, ranked[int(i == ranked[0])]]
             r2[i] = max(r2[i], partial_r2(landmark.values[0, rows], own, other))
-        best = np.maximum(best, r2 * landmark.shown.mean() ** ABSENCE)
-    return best.tolist()
+
+    def best(r2: Float[np.ndarray, " L"]) -> float:
+        order = np.argsort(-r2)
+        covered = np.logical_or.accumulate(shown[order]).mean(1)
+        return float((r2[order] * covered**ABSENCE).max())
+
+    return [*map(best, scores.T)]
 
 
 def merit(landmark: Candidate) -> float:

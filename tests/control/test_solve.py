@@ -91,7 +91,7 @@ def test_what_the_agent_moves_keeps_its_value_while_it_is_unseen_but_not_over_a_
     for seed in (0, 1):
         row, column = np.transpose([env.reset(seed=seed)[0], *(env.step(a)[0] for a in range(5))])
         assert (column == -5).tolist() == [True, False, False, True, True, False]
-        assert row[0] == -5 != row[2] == row[3] == row[4]
+        assert row[0] == entries[0]["start"] and -5 != row[2] == row[3] == row[4]
 
     reader, memory = perception.Reader(folder), Experience.empty(100, 2)
     reader.entries, reader.make = entries, lambda: gymnasium.make("Dot-v0", quirk="blinks")
