@@ -16,7 +16,7 @@ from acf_jax.variables.landmarks import UNKNOWN
 from acf_jax.variables.steps import thinned
 
 Measures = dict[str, float]
-RELIABILITY = {"bias": -3.17, "agreement": 7.44}
+RELIABILITY = {"bias": -3.18, "agreement": 7.28}
 DOUBTFUL = 0.8  # a verdict under this prints a warning, and a reliability is not relied on
 RECALLED = 500  # held-out frames, for the coverage
 LEAST_STEPS = 10
