@@ -125,9 +125,8 @@ class Candidate:
     @property
     def static(self) -> bool:
         """Whether it changes so seldom or so little that misread frames would account for it."""
-        if self.levels:
-            return bool(self.moved.sum() <= 2 + 2e-4 * len(self.moved))
-        return bool(np.quantile(np.abs(self.step), 0.995) < 0.01 * self.values.std())
+        moves = np.abs(self.step) > 0.01 * self.values.std()
+        return bool(moves.sum() <= 2 + 2e-4 * len(moves))
 
     def coded(self, values: Float[np.ndarray, " N"]) -> Float[np.ndarray, "N D"]:
         """Values as something whose squared error makes sense."""
