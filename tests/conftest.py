@@ -11,7 +11,7 @@ import pytest
 import submitit  # noqa: F401
 
 ROOT = Path(__file__).resolve().parent.parent
-SMALL = {"steps": 20, "batch_size": 32, "latent_dim": 3, "figures": False}
+SMALL = {"steps": 20, "batch_size": 32, "latent_dim": 3, "figures": False, "variables": False}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -72,6 +72,11 @@ def clean_arrays(**options):
         "factors": flat(states[:, :-1]),
         "factor_names": np.array(["$x_1", "a|b"]),
     }
+
+
+def unlabelled():
+    """Without true factors, as scoring is most of a short run."""
+    return clean_arrays() | {"factors": None, "factor_names": None}
 
 
 def saved(arrays, name="data.npz"):

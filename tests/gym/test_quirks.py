@@ -46,7 +46,7 @@ def test_every_pair_shows_the_step_that_was_taken(quirk):
 
 @pytest.mark.parametrize("quirk", ["depth buffer", "goal first", "nine channels first"])
 def test_the_loader_and_the_wrapper_read_observations_as_the_run_did(quirk):
-    flags = SMALL | {"steps": 0, "encoder": "patches", "variables": False, "out": Path("run")}
+    flags = SMALL | {"steps": 0, "encoder": "patches", "out": Path("run")}
     acf_sparse.main(arguments(quirk, **flags))
     data, encode = collected(quirk), common.load_encoder("run")
     env = common.VariableObservation(gymnasium.make("Dot-v0", quirk=quirk), "run", latents=True)

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, clean_arrays, saved
+from conftest import ROOT, saved, unlabelled
 
 from acf_jax.store.logs import read_losses
 
@@ -15,8 +15,8 @@ PINNED = json.loads((ROOT / "tests/saved/first_losses.json").read_bytes())
 @pytest.mark.parametrize("method", PINNED)
 def test_the_first_ten_updates_and_the_held_out_losses(method):
     module = importlib.import_module(method)
-    flags = {"data": saved(clean_arrays()), "noop": 2, "steps": 10, "figures": False}
-    module.main(module.Args(**flags, out=Path("run")))
+    flags = {"data": saved(unlabelled()), "noop": 2, "steps": 10, "figures": False}
+    module.main(module.Args(**flags, variables=False, out=Path("run")))
     found = {name: float(values[0]) for name, values in read_losses(Path("run")).items()}
     held_out = json.loads(Path("run/metrics.json").read_bytes())["held_out_losses"]
     found["held-out total"] = held_out["total"]

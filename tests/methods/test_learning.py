@@ -63,6 +63,7 @@ def test_acf_beats_the_untrained_encoder():
         "latent_dim": 3,
         "batch_size": 64,
         "figures": False,
+        "variables": False,
     }
     acf.main(acf.Args(**args, steps=0, out=Path("untrained")))
     acf.main(acf.Args(**args, steps=1000, out=Path("trained")))
@@ -97,6 +98,7 @@ def test_gcl_unmixes_conditionally_independent_sources():
         "data": mixed(sources[:-1], sources[1:], actions[1:]),
         "latent_dim": 2,
         "figures": False,
+        "variables": False,
     }
     gcl.main(
         gcl.Args(
@@ -125,6 +127,7 @@ def test_dms_recovers_a_sparse_graph():
             learning_rate=2e-2,
             num_seeds=4,
             figures=False,
+            variables=False,
             **weights,
             out=Path("run"),
         )
@@ -153,6 +156,7 @@ def test_msa_inverse_model_beats_chance():
             batch_size=64,
             latent_dim=3,
             figures=False,
+            variables=False,
             out=Path("run"),
         )
     )

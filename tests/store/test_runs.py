@@ -9,7 +9,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from conftest import ROOT, SMALL, clean_arrays, python, same_weights, saved
+from conftest import ROOT, SMALL, clean_arrays, python, same_weights, saved, unlabelled
 
 import acf
 import common
@@ -19,8 +19,8 @@ from acf_jax.report import latents as report
 from acf_jax.store.logs import read_losses
 from acf_jax.training import group
 
-ARRAYS = clean_arrays()
-ARGS = acf.Args(data="data.npz", noop=2, variables=False, **SMALL)
+ARRAYS, LABELLED = unlabelled(), clean_arrays()
+ARGS = acf.Args(data="data.npz", noop=2, **SMALL)
 FOLDER = Path("runs/acf/data-seed0")
 
 
@@ -54,6 +54,7 @@ def interrupt(monkeypatch, **changes):
 
 
 def test_a_run_folder_holds_everything_and_its_encoder_loads():
+    saved(LABELLED)
     train(figures=True)
     figures = {
         f"{name}.{kind}"
@@ -82,8 +83,9 @@ def test_a_run_folder_holds_everything_and_its_encoder_loads():
 
 
 def test_a_repeat_gets_a_new_folder_and_the_same_weights_without_factors(capsys):
+    saved(LABELLED)
     train()
-    saved(ARRAYS | {"factors": None})
+    saved(ARRAYS)
     train()
     assert same_weights(FOLDER, f"{FOLDER}-2")
     metrics = read(f"{FOLDER}-2/metrics.json")
@@ -163,6 +165,7 @@ def test_a_nan_loss_stops_and_keeps_the_last_good_checkpoint():
 
 
 def test_seeds_train_together_or_in_groups_as_they_would_alone(monkeypatch, capsys):
+    saved(LABELLED)
     train(seed=1, out=Path("alone"))
     train(num_seeds=2, max_memory=1e-6, out=Path("apart"))
     assert same_weights("alone", "apart/seed1")
@@ -271,7 +274,7 @@ def test_a_copy_of_acf_is_a_method_of_its_own():
     trained = read(folder / "metrics.json")
     Path("mine.py").unlink()
     evaluate.main(evaluate.Args(ckpt=Path("runs/mine")))
-    assert read(folder / "metrics.json") == trained and (folder / "r2.pdf").exists()
+    assert read(folder / "metrics.json") == trained and (folder / "traversals.pdf").exists()
     with pytest.raises(InputError, match="the method's file"):
         train(out=folder, resume=True)
 
@@ -327,7 +330,7 @@ def test_a_damaged_log_is_reported_and_the_run_resumes(monkeypatch, kept):
 def test_infinite_limits_just_work():
     train(read=common.ReadOptions(max_gigabytes=np.inf), max_memory=np.inf)
     evaluate.main(evaluate.Args(ckpt=FOLDER, rescore=True))
-    assert read(FOLDER / "metrics.json")["mean_diagonal"] > 0
+    assert "variables" in read(FOLDER / "metrics.json")
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
@@ -346,7 +349,7 @@ def test_the_same_content_is_the_same_data_wherever_it_lies(capsys):
 
 
 @pytest.mark.parametrize(
-    "change", [{"rewards": np.arange(240.0)}, {"factors": ARRAYS["factors"] + 1}]
+    "change", [{"rewards": np.arange(240.0)}, {"factors": LABELLED["factors"]}]
 )
 def test_other_rewards_or_factors_are_other_data(change):
     train()
@@ -379,6 +382,7 @@ def test_a_file_of_another_run_is_named(name):
 
 
 def test_a_read_only_run_prints_its_scores_or_names_the_permission(monkeypatch, capsys):
+    saved(LABELLED)
     train()
     monkeypatch.setattr("os.access", lambda *_: False)
     evaluate.main(evaluate.Args(ckpt=FOLDER))

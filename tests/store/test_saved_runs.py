@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT, clean_arrays, python, saved
+from conftest import ROOT, python, saved, unlabelled
 
 import common
 import envs
@@ -43,7 +43,7 @@ def test_it_is_scored_and_drawn_again(folder):
 def test_a_copy_of_a_released_method_file_trains_as_todays_does(method):
     shutil.copy(ROOT / f"tests/saved/released/{method}.py.txt", "mine.py")
     flags = "--noop 2 --steps 10 --no-figures --out run".split()
-    done = python("mine.py", "--data", saved(clean_arrays()), *flags)
+    done = python("mine.py", "--data", saved(unlabelled()), *flags)
     assert done.returncode == 0, done.stderr
     pinned = json.loads((ROOT / "tests/saved/first_losses.json").read_bytes())[method]
     total = json.loads(Path("run/metrics.json").read_bytes())["held_out_losses"]["total"]

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, clean_arrays, saved, words
+from conftest import ROOT, clean_arrays, saved, unlabelled, words
 
 import sweep
 from acf_jax.commands import parse
@@ -99,7 +99,7 @@ def test_a_users_method_resumes_fails_alone_and_is_skipped_while_it_is_the_same(
 ):
     monkeypatch.setattr(group, "CHUNK", group.CHUNK)  # the sweep imports mine.py here too
     monkeypatch.delenv("TQDM_DISABLE", raising=False)
-    saved(clean_arrays() | {"factors": None, "factor_names": None}, "d.npz")
+    saved(unlabelled(), "d.npz")
     Path("mine.py").write_text((ROOT / "acf.py").read_text("utf-8") + KILLED_ONCE)
     line = "--methods mine.py --data d.npz --workers 1 --grid steps=10 batch-size=32 latent-dim=3"
     with pytest.raises(InputError, match="runs failed: mine/d/noop=99/seed0$"):

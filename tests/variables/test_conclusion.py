@@ -21,7 +21,7 @@ from common import load_variables
 def test_seeds_end_with_variables_that_load_and_are_compared(capsys):
     arrays = clean_arrays()
     arrays["action_names"] = np.array(["$x_1", "b", "no-op", "d", "e"])
-    small = SMALL | {"figures": True, "num_seeds": 2}
+    small = SMALL | {"figures": True, "variables": True, "num_seeds": 2}
     acf.main(acf.Args(data=saved(arrays), noop=2, out=Path("run"), **small))
     printed, folders = capsys.readouterr().out, sorted(Path("run").iterdir())
     metrics = [json.loads((folder / "metrics.json").read_text()) for folder in folders]
