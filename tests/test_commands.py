@@ -1,6 +1,7 @@
 """The commands and code of the README and the docs, run as written but at a small size."""
 
 import importlib
+import json
 import re
 import shlex
 from pathlib import Path
@@ -28,32 +29,29 @@ def run_commands(page, small):
 
 
 def test_the_readme_trains_and_scores(capsys):
-    small = {"acf": "--steps 20 --transitions 500", "acf_sparse": None, "solve": None}
+    small = {
+        "acf": "--steps 20 --transitions 500 --latent-dim 2",
+        "acf_sparse": None,
+        "solve": None,
+    }
     run_commands("README.md", small)
     assert "acf on taxi, 1 seed (0)" in capsys.readouterr().out
     assert Path("runs/acf/taxi-seed0/r2.png").exists()
 
 
 def test_the_tutorial_runs(capsys):
-    first = "--steps 150 --transitions 1000 --image-size 32 --no-figures"
+    first = "--steps 150 --transitions 1000 --image-size 32 --latent-dim 2 --no-figures"
     run_commands("docs/tutorial.md", {"acf_sparse": first, "solve": "--steps 2000 --episodes 2"})
     exec("\n".join(code_blocks("docs/tutorial.md", "python")), names := {})
     assert "by the true state" in capsys.readouterr().out and any(names["ends"])
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_gymnasium_page_trains_and_encodes(tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
-    use, module, record = code_blocks("docs/gymnasium.md", "python")
-    Path("my_envs.py").write_text(module)
-    exec(record.replace("30_000", "200"), {})
-    small = "--steps 0 --transitions 200 --no-figures --no-variables"
-    run_commands("docs/gymnasium.md", {"acf_sparse": small})
-    printed = capsys.readouterr().out
-    assert "no-op: action 0 (NOOP)" in printed and printed.count("200 transitions in") == 3
-    assert "direction" in Path("runs/acf_sparse/my_envs-Room-v0-seed0/metrics.json").read_text()
-    exec(use, {})
-    assert capsys.readouterr().out == "(12,)\n"
+def test_the_documented_environment_is_scored_by_its_own_factors():
+    Path("my_envs.py").write_text(*code_blocks("docs/gymnasium.md", "python"))
+    small = "--steps 0 --transitions 200 --no-figures --no-variables --encoder patches"
+    run_commands("docs/gymnasium.md", {"acf_sparse": f"{small} --latent-dim 1"})
+    metrics = json.loads(Path("runs/acf_sparse/my_envs-Lake-v0-seed0/metrics.json").read_bytes())
+    assert metrics["factor_names"] == ["row", "column"]
 
 
 def test_help_shows_defaults_without_importing_navix():

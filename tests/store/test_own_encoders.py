@@ -26,13 +26,16 @@ IMAGES = ARRAYS["observations"]
 
 def test_the_documented_encoder_trains_resumes_and_loads_without_its_script(monkeypatch):
     [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/runs.md").read_text("utf-8"), re.S)
-    Path("mine.py").write_text(code, "utf-8")
+    copy = (ROOT / "acf.py").read_text("utf-8").replace("def init(", f"{code}\n\ndef init(")
+    copy = copy.replace("common.ENCODERS[args.encoder]", "MyEncoder")
+    head = "eqx.nn.MLP(k, a, 32, 1, key=keys[1])"  # which is written for one example
+    Path("mine.py").write_text(copy.replace("MLP(k, 32, a, key=keys[1])", head), "utf-8")
     mine, args = runpy.run_path("mine.py"), acf.Args(data=saved(ARRAYS), noop=2, **SMALL)
     monkeypatch.setattr(group, "CHUNK", 10)
     mine["main"](dataclasses.replace(args, out=Path("whole")))
     [run] = common.start(args, "mine.py", mine["init"])
     untrained = common.load_encoder(run.folders[0])(IMAGES)
-    run.log(*acf.train_chunk(run.state, run.data, run.args, run.chunk))
+    run.log(*mine["train_chunk"](run.state, run.data, run.args, run.chunk))
     run.close()
     halfway = jax.tree.map(lambda a: a[0] if eqx.is_array(a) else a, run.state.model.encoder)
     encode = common.load_encoder(run.folders[0])

@@ -60,9 +60,8 @@ def test_nested_json_is_one_value():
 
 def test_the_documented_sweeps_have_the_documented_runs(capsys):
     page = (ROOT / "docs" / "sweeps.md").read_text("utf-8")
-    local, suite, cluster = (
-        left(line, capsys) for line in re.findall("python sweep.py (.*)", page)
-    )
+    lines = *re.findall("python sweep.py (.*)", page), "--envs suite"
+    local, cluster, suite = (left(line, capsys) for line in lines)
     assert f"That is {len(local)} runs" in page and (len(suite), len(cluster)) == (13, 5)
     assert sum(f"`runs/sweep/{name}/`" in page for name in local) == 1
 
