@@ -97,6 +97,12 @@ def test_a_switch_that_flips_whenever_its_action_works_is_no_noise():
     assert Source(steps).levels([0], np.c_[[0, 1]], "input").noise == pytest.approx(0, abs=1e-6)
 
 
+def test_a_door_that_seldom_opens_is_not_fixed_even_if_it_is_read_as_a_place():
+    rng, (episodes, time) = np.random.default_rng(0), np.divmod(np.arange(len(CART)), 21)
+    door = rng.normal(size=300)[episodes] + (episodes % 15 == 0) * (time > 10)
+    assert not measured(door, "column").static and measured(1.0 * episodes, "column").static
+
+
 def test_a_jump_as_each_episode_begins_is_not_the_actions_doing():
     values = WANDERER.copy()
     values[SHOP.source[firsts(SHOP)]] += 5
