@@ -22,7 +22,7 @@ from acf_jax.variables.steps import Candidate, Steps, cells_of, explained, thinn
 MOST_GROUPS = 8
 SELDOM = 0.1  # the share of frames that must show a landmark
 LIVELY = 0.05  # a pixel that changes less often than this, as a score's does, counts for less
-ALIKE = 0.6  # the correlation from which two landmarks are taken for two colours of one thing
+ALIKE = 0.75  # the correlation from which two landmarks are taken for two colours of one thing
 ABSENCE = 0.1  # of many rare colours, one will agree with any patch of light
 UNKNOWN = 0.5  # the agreement where there is no landmark, as in a one-hot vector
 Values = Float[np.ndarray, "N V"]
@@ -57,22 +57,14 @@ def landmarks(data: Transitions) -> list[Candidate]:
     steps, found = Steps(dataclasses.replace(data, frames=np.nan_to_num(table))), []
     for column, seen in enumerate([] if is_one_hot(table) else np.isfinite(table.T)):
         if seen.mean() > SELDOM and table[seen, column].std() > 0.5 * images:
-            reads = "tilt" if images and 3 * column >= 2 * table.shape[1] else "input"
             pairs = seen[np.stack([data.source, data.target])]
-            found.append(dataclasses.replace(Source(steps).linear(column, reads), seen=pairs))
+            found.append(dataclasses.replace(Source(steps).linear(column, "input"), seen=pairs))
     return [landmark for landmark in found if landmark.noise < 0.6]
 
 
 def is_common(landmark: Candidate) -> bool:
     """One that is not may still be a thing's, if that has another colour in each episode."""
     return bool(landmark.shown.mean() > 0.5)
-
-
-def r2_matrix(values: Values, among: list[Candidate]) -> Float[np.ndarray, "L V"]:
-    """Each landmark's R² from each variable, in the frames that show the landmark."""
-    cells, shown = [*map(cells_of, values.T)], [c.shown[0] for c in among]
-    pairs = zip(among, shown, strict=True)
-    return np.array([[explained(v[rows], c.values[0, rows]) for v in cells] for c, rows in pairs])
 
 
 def partial_r2(y: Column, own: Column, other: Column) -> float:
@@ -83,29 +75,39 @@ def partial_r2(y: Column, own: Column, other: Column) -> float:
     return explained(pairs, rest) if rest.var() > 0.01 * y.var() else 0.0
 
 
-def agreements(values: Values, entries: list[Entry], found: list[Candidate]) -> list[float]:
-    """Each variable's best R² for a landmark, less a little if none so good is in many frames.
+def r2_matrix(
+    values: Values, entries: list[Entry], among: list[Candidate]
+) -> Float[np.ndarray, "L V"]:
+    """Each landmark's R² from each variable, in the frames that show the landmark.
 
     A latent may mix things, so it must explain a common landmark alone. What is measured on a
     thing need only be accurate, and may do so beside another, as an arm's two joints place its tip.
     """
+    measured = np.array([entry.get("thing") is not None for entry in entries], bool)
+    cells, scores = [*map(cells_of, values.T)], np.zeros((len(among), len(entries)))
+    for landmark, r2 in zip(among, scores, strict=True):
+        rows = landmark.shown[0]
+        y = landmark.values[0, rows]
+        r2[:] = [explained(each[rows], y) for each in cells] * (measured | is_common(landmark))
+        ranked = [i for i in np.argsort(-r2) if measured[i]]
+        for i in ranked if len(ranked) > 1 else ():
+            other = ranked[int(i == ranked[0])]
+            r2[i] = max(r2[i], partial_r2(y, values[rows, i], values[rows, other]))
+    return scores
+
+
+def agreements(values: Values, entries: list[Entry], found: list[Candidate]) -> list[float]:
+    """Each variable's best R² for a landmark, less a little if none so good is in many frames."""
     if not found:
         return [UNKNOWN] * len(entries)
-    measured = np.array([entry.get("thing") is not None for entry in entries], bool)
-    scores, shown = r2_matrix(values, found), np.array([landmark.shown[0] for landmark in found])
-    for landmark, r2 in zip(found, scores, strict=True):
-        ranked, rows = [i for i in np.argsort(-r2) if measured[i]], landmark.shown[0]
-        r2 *= measured | is_common(landmark)
-        for i in ranked if len(ranked) > 1 else ():
-            own, other = values[rows, i], values[rows, ranked[int(i == ranked[0])]]
-            r2[i] = max(r2[i], partial_r2(landmark.values[0, rows], own, other))
+    shown = np.array([landmark.shown[0] for landmark in found])
 
     def best(r2: Float[np.ndarray, " L"]) -> float:
         order = np.argsort(-r2)
         covered = np.logical_or.accumulate(shown[order]).mean(1)
         return float((r2[order] * covered**ABSENCE).max())
 
-    return [*map(best, scores.T)]
+    return [*map(best, r2_matrix(values, entries, found).T)]
 
 
 def merit(landmark: Candidate) -> float:
@@ -118,13 +120,9 @@ def correlation(a: Candidate, b: Candidate) -> float:
 
 
 def steered(found: list[Candidate]) -> list[list[Candidate]]:
-    """Groups of places that move together, less those that no action clearly moves, if any does.
-
-    A tilt is left out, as it is mostly a sprite's pose.
-    """
+    """Groups that move together, less those that no action clearly moves, if any does."""
     groups: list[list[Candidate]] = []
-    places = (c for c in found if c.reads != "tilt" and is_common(c))
-    for landmark in sorted(places, key=merit, reverse=True):
+    for landmark in sorted(filter(is_common, found), key=merit, reverse=True):
         alike = [correlation(landmark, group[0]) for group in groups]
         if max(alike, default=0) > ALIKE:
             groups[np.argmax(alike)].append(landmark)
@@ -138,10 +136,14 @@ def steered_diagonal(values: Values, entries: list[Entry], found: list[Candidate
     """The mean R² of the steered groups, when each needs a variable of its own.
 
     A colour that two things share is a group by itself, so large groups count for far more.
+    A group's best R² would not do: some colour in it mixes things just as a wrong variable does.
     """
     if not (entries and (groups := steered(found))):
         return UNKNOWN
-    r2 = np.transpose([r2_matrix(values, group).max(0) for group in groups])
-    weights = np.array([sum(map(merit, group)) ** 2 for group in groups])
-    uses = [1 + (entry.get("reads") == "angle") for entry in entries]  # for a row and a column
+    r2, weights = np.zeros((len(entries), len(groups))), np.zeros(len(groups))
+    for n, group in enumerate(groups):
+        merits = np.array([*map(merit, group)])
+        r2[:, n] = np.average(r2_matrix(values, entries, group), 0, merits**2)
+        weights[n] = merits.sum() ** 3
+    uses = [3 if entry.get("reads") == "angle" else 1 for entry in entries]  # row, column and tilt
     return float(diagonal(r2.repeat(uses, 0) * weights).sum() / weights.sum())
