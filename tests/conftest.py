@@ -12,12 +12,21 @@ import submitit  # noqa: F401
 
 ROOT = Path(__file__).resolve().parent.parent
 SMALL = {"steps": 20, "batch_size": 32, "latent_dim": 3, "figures": False, "variables": False}
+# Runs of the same shapes share their compiled programs. These are for slots on 48×48 frames,
+SLOTS = {"steps": 300, "transitions": 3100, "latent_dim": 4}
+TAXI = {"steps": 20, "transitions": 500, "latent_dim": 2}  # and these for the built-in Taxi.
+
+
+def pytest_configure():
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each worker's spin on the other's core
 
 
 @pytest.fixture(scope="session", autouse=True)
-def share_compiled_programs(tmp_path_factory):
+def share_compiled_programs(tmp_path_factory, worker_id):
     """Compiling is most of the tests' time, so they and their subprocesses share one cache."""
-    folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("jax")))
+    top = tmp_path_factory.getbasetemp()
+    top = top if worker_id == "master" else top.parent
+    folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(top / "jax"))
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     # JAX_PLATFORMS=cuda,cpu tests a GPU, which repeats itself exactly only when asked to.
     os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=1 --xla_gpu_deterministic_ops=true"
@@ -32,6 +41,15 @@ def share_compiled_programs(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def short_chunks(monkeypatch):
+    monkeypatch.setattr("acf_jax.training.group.CHUNK", 7)  # 20 steps are three, and one step over
+
+
+def as_flags(settings):
+    return " ".join(f"--{name.replace('_', '-')} {value}" for name, value in settings.items())
 
 
 def python(*arguments, **variables):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT, SMALL, words
+from conftest import ROOT, TAXI, words
 
 import benchmarks
 from acf_jax.errors import InputError
@@ -103,15 +103,15 @@ def test_an_entry_says_how_many_seeds_it_has_and_leaves_out_stale_ones(tmp_path)
 def test_a_users_method_gets_a_row_and_a_failure_is_shown_after_the_rest(tmp_path, monkeypatch):
     monkeypatch.setattr(cells, "WORK", tmp_path / "work")
     source = (ROOT / "acf.py").read_text("utf-8")
-    small = SMALL | {"transitions": 300}
+    small = TAXI | {"variables": False}
     Path("mine.py").write_text(
         f"{source}\nimport functools\nArgs = functools.partial(Args, **{small})"
     )
     Path("a|b.py").write_text(f"{source}\ndef main(args):\n    raise KeyError('typo')")
-    args = table.Args(methods=("a|b.py", "mine.py"), envs=("fourrooms",), seeds=(100,), workers=1)
+    args = table.Args(methods=("a|b.py", "mine.py"), envs=("taxi",), seeds=(100,), workers=1)
     with pytest.raises(InputError, match="need --out"):
         table.main(args)
-    with pytest.raises(InputError, match=r"these runs failed.*: a\|b.py/fourrooms-seed100$"):
+    with pytest.raises(InputError, match=r"these runs failed.*: a\|b.py/taxi-seed100$"):
         table.main(dataclasses.replace(args, out=Path("out")))
 
     bad, mine = table.own_table(args, Path("out")).cells()

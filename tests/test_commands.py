@@ -7,7 +7,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, python
+from conftest import ROOT, SLOTS, TAXI, as_flags, python
 
 import acf
 import common
@@ -30,7 +30,7 @@ def run_commands(page, small):
 
 def test_the_readme_trains_and_scores(capsys):
     small = {
-        "acf": "--steps 20 --transitions 500 --latent-dim 2",
+        "acf": as_flags(TAXI),
         "acf_sparse": None,
         "solve": None,
     }
@@ -40,8 +40,8 @@ def test_the_readme_trains_and_scores(capsys):
 
 
 def test_the_tutorial_runs(capsys):
-    first = "--steps 150 --transitions 1000 --image-size 32 --latent-dim 2 --no-figures"
-    run_commands("docs/tutorial.md", {"acf_sparse": first, "solve": "--steps 2000 --episodes 2"})
+    first = f"{as_flags(SLOTS)} --image-size 48 --no-figures"
+    run_commands("docs/tutorial.md", {"acf_sparse": first, "solve": "--steps 5000 --episodes 2"})
     exec("\n".join(code_blocks("docs/tutorial.md", "python")), names := {})
     assert "by the true state" in capsys.readouterr().out and any(names["ends"])
 

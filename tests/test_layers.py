@@ -5,7 +5,7 @@ import graphlib
 import json
 from pathlib import Path
 
-from conftest import ROOT, python
+from conftest import ROOT, TAXI, python
 
 CORE = ["", "data", "worlds", "nets", "store", "scoring", "report", "training"]
 LAYERS = [*CORE, "readers", "slots", "variables", "gym", "control", "evaluation", "sweeps"]
@@ -35,10 +35,10 @@ def test_a_layer_imports_only_those_before_it_and_there_is_no_cycle():
 
 
 def test_the_papers_pipeline_loads_only_the_core():
-    code = """
+    code = f"""
 import json, sys, acf
-acf.main(acf.Args("taxi", steps=2, transitions=200, variables=False))
-print(json.dumps({name: getattr(module, "__file__", "") for name, module in sys.modules.items()}))
+acf.main(acf.Args("taxi", **{TAXI}, variables=False))
+print(json.dumps({{name: getattr(m, "__file__", "") for name, m in sys.modules.items()}}))
 """
     done = python("-c", code)
     loaded = json.loads(done.stdout.splitlines()[-1])

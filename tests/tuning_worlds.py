@@ -5,7 +5,7 @@ from jaxtyping import Float, UInt8
 
 from acf_jax.data.transitions import Transitions
 
-SIZE, STEPS = 32, 50
+SIZE, STEPS = 48, 50
 PUSHES = np.array([(0, 0, 0), (1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1)])
 
 
@@ -14,7 +14,7 @@ def render(state: Float[np.ndarray, "N 3"]) -> UInt8[np.ndarray, "N H W 3"]:
     y, x = np.mgrid[:SIZE, :SIZE].astype(np.float32)
     row, column, length = state.T.astype(np.float32)[..., None, None]
     disc = np.clip(3 - np.hypot(y - 3 - 21 * row, x - 3 - 25 * column), 0, 1)
-    bar = (y > 28) * np.clip(2 + 28 * length - x, 0, 1)
+    bar = (abs(y - 30) < 2) * np.clip(2 + 28 * length - x, 0, 1)
     return np.stack([30 + 220 * disc, 30 + 120 * disc + 100 * bar, 30 + 220 * bar], -1).astype("u1")
 
 

@@ -10,7 +10,7 @@ import equinox as eqx
 import gymnasium
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, SLOTS
 from PIL import Image
 
 import acf_sparse
@@ -21,7 +21,9 @@ from acf_jax.control.agent import best_actions, inputs_for
 from acf_jax.control.experience import Experience
 from acf_jax.control.model import save_model
 from acf_jax.errors import InputError
+from acf_jax.modules import in_pieces
 from acf_jax.slots.things import COLUMNS, PLACE
+from acf_jax.store.encoders import read_encoder, table_of
 from acf_jax.variables.description import described
 from acf_jax.variables.memory import along
 from acf_jax.variables.proposals import Source
@@ -37,8 +39,12 @@ ARGS = solve.Args("dots:Dot-v0", steps=8000, transitions=3000, episodes=20, gym=
 def run(tmp_path_factory):
     """Sparse ACF's run, with fewer updates than solve.py would give it."""
     folder = tmp_path_factory.mktemp("solve") / "run"
-    acf_sparse.main(acf_sparse.Args(ARGS.env, transitions=3000, steps=300, gym=GYM, out=folder))
+    acf_sparse.main(acf_sparse.Args(ARGS.env, **SLOTS, gym=GYM, out=folder))
     return folder
+
+
+def tables(folder, frames):
+    return in_pieces(table_of, read_encoder(folder), np.array([*frames]))
 
 
 def wins(folder):
@@ -77,7 +83,7 @@ def test_what_the_agent_moves_keeps_its_value_while_it_is_unseen_but_not_over_a_
     places, actions = np.zeros((1001, 2), int), np.random.default_rng(0).integers(5, size=1000)
     for t, action in enumerate(actions):
         places[t + 1] = np.clip(places[t] + dots.MOVES[action], 0, 9)
-    table, rows = read.table(np.array([*map(dots.picture, places)])), np.arange(1000)
+    table, rows = tables(run, map(dots.picture, places)), np.arange(1000)
     steps = Steps(common.Transitions(table, rows, rows + 1, actions, rows // 50, tuple("abcde")))
     thing = read.entries[0]["thing"]
     source = Source(steps, read.encoder.size + thing * COLUMNS, thing=thing)
@@ -127,8 +133,8 @@ def test_holes_that_hide_the_dot_are_goals_and_are_walked_around(run):
     cells = list(np.ndindex(10, 10))
     pairs = [(cell, a) for cell in cells if cell not in holes for a in range(5)] * 3
     ends = [(cell, tuple(np.clip(cell + dots.MOVES[a], 0, 9))) for cell, a in pairs]
-    frames = np.array([frame(cell) for pair in ends for cell in pair])
-    table, rows = np.asarray(common.load_variables(run).table(frames)), 2 * np.arange(len(pairs))
+    table = tables(run, (frame(cell) for pair in ends for cell in pair))
+    rows = 2 * np.arange(len(pairs))
     actions = np.array([a for _, a in pairs])
     save_model(folder, common.Transitions(table, rows, rows + 1, actions, rows, tuple("abcde")))
     planner = common.load_planner(folder)
@@ -137,14 +143,12 @@ def test_holes_that_hide_the_dot_are_goals_and_are_walked_around(run):
     assert planner(empty, empty) == [] and planner(empty, frame((0, 0))) is None
 
 
-@pytest.mark.parametrize("discrete", [True, False])
-def test_each_learner_finds_the_corner(run, discrete, monkeypatch):
-    monkeypatch.setattr(perception, "on_a_grid", lambda _: discrete)
+def test_the_model_finds_the_corner(run):
     solve.main(dataclasses.replace(ARGS, env=None, ckpt=run, out=Path("out"), steps=12_000))
     result = json.loads(Path("out/agent.json").read_bytes())
     assert result["steps"] <= 12_000 and result["return"] > 0.9 and sum(wins("out")) >= 19
     assert all(Path("out", name).exists() for name in ("returns.png", "agent.gif", "metrics.json"))
-    assert not (run / "agent.npz").exists()
+    assert "states" in np.load("out/agent.npz") and not (run / "agent.npz").exists()
 
 
 def test_variables_are_searched_again_if_they_miss_an_action_or_the_task_is_stuck(run):
@@ -190,7 +194,9 @@ def test_variables_that_confuse_more_steps_are_not_taken(run, monkeypatch):
     assert Path("copy/variables.json").read_bytes() == saved and (memory.values == found).all()
 
 
-def test_a_stopped_run_goes_on_from_its_steps(run, monkeypatch, capsys):
+def test_the_network_finds_the_corner_and_goes_on_from_its_steps_if_stopped(
+    run, monkeypatch, capsys
+):
     args = dataclasses.replace(ARGS, env=None, ckpt=run, out=Path("out"), steps=12_000)
     monkeypatch.setattr(perception, "on_a_grid", lambda _: False)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):

@@ -139,7 +139,7 @@ def test_a_run_whose_data_is_gone_shows_its_saved_scores(capsys):
         review(rescore=True)
 
 
-def test_a_trained_run_is_completed_unless_it_is_in_use(capsys):
+def test_a_trained_run_is_completed_unless_it_is_in_use(short_chunks, capsys):
     folder = Path("runs/acf")
     acf.main(acf.Args(data=saved(clean_arrays(), "dots.npz"), noop=2, out=folder, **SMALL))
     (folder / "metrics.json").unlink()

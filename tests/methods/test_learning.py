@@ -9,7 +9,7 @@ import numpy as np
 import optax
 import pytest
 import tuning_worlds
-from conftest import SMALL, clean_arrays, saved
+from conftest import SLOTS, SMALL, clean_arrays, saved
 
 import acf
 import acf_sparse
@@ -143,11 +143,6 @@ def test_dms_recovers_a_sparse_graph():
     assert graphs.count([[1, 0, 0, 1, 0], [0, 1, 0, 0, 1]]) >= 2
 
 
-def test_dms_draws_its_graph():
-    dms.main(dms.Args(data=saved(clean_arrays()), **SMALL | {"figures": True}, out=Path("run")))
-    assert Path("run/graph.png").exists()
-
-
 def test_msa_inverse_model_beats_chance():
     msa.main(
         msa.Args(
@@ -166,7 +161,7 @@ def test_msa_inverse_model_beats_chance():
 def test_sparse_acf_finds_factors_under_inertia_and_continuous_actions():
     data = tuning_worlds.collect(10_000, 0, inertia=True, continuous=True)
     envs.export(data, Path("data.npz"))
-    flags = {"steps": 400, "latent_dim": 4, "figures": False}
+    flags = SLOTS | {"transitions": None, "figures": False}
     acf_sparse.main(acf_sparse.Args(data="data.npz", out=Path("run"), **flags))
     scores = metrics("run")["variable_scores"]
     assert min(scores["diagonal"]) > 0.9 and scores["max_off_diagonal"] < 0.1

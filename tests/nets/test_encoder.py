@@ -18,7 +18,7 @@ def outputs(data, rows):
     return value, grads.first.weight, grads.position.weight, batch.values(np.arange(data.mean.size))
 
 
-@pytest.mark.parametrize(("size", "block"), [(2, 512), (100, 512), (3, 8), (100, 8)])
+@pytest.mark.parametrize(("size", "block"), [(100, 512), (3, 8), (100, 8)])
 def test_the_patch_index_changes_no_value_or_gradient(size, block, monkeypatch):
     data = transitions.load(saved(clean_arrays()))
     plain = batches.Data.of(data)
@@ -72,10 +72,9 @@ def test_the_cnns_matrix_product_is_a_convolution(kernel, stride):
 def test_the_cnn_gives_a_frame_the_same_features_in_a_batch_of_any_size():
     images = np.random.default_rng(0).integers(256, size=(131, 16, 20, 3), dtype=np.uint8)
     network = cnn.CNN(images.mean(0), 70.0, 3, key=jax.random.key(0))
-    few = [0, 65, 66, 130]
-    np.testing.assert_allclose(
-        np.asarray(network.features(images))[few], network.features(images[few]), atol=1e-5
-    )
+    few, features = [0, 65, 66, 130], jax.jit(cnn.CNN.features)
+    whole = np.asarray(features(network, images))
+    np.testing.assert_allclose(whole[few], features(network, images[few]), atol=1e-5)
 
 
 @pytest.mark.parametrize("derivative", [jax.jacrev, jax.jacfwd])

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from conftest import ROOT, SMALL, clean_arrays, same_weights, saved
+from conftest import ROOT, SMALL, clean_arrays, same_weights, saved, unlabelled
 
 import acf
 import common
@@ -56,8 +56,10 @@ def test_the_documented_encoder_trains_resumes_and_loads_without_its_script(monk
     np.testing.assert_allclose(common.load_encoder("whole")(IMAGES[:7]), expected, atol=1e-5)
 
 
-def test_the_cnn_trains_and_loads_even_under_a_decoder():
-    dms.main(dms.Args(data=saved(ARRAYS), encoder="cnn", out=Path("run"), **SMALL))
+def test_the_cnn_trains_and_loads_under_dms_which_draws_its_graph():
+    flags = SMALL | {"encoder": "cnn", "figures": True}
+    dms.main(dms.Args(data=saved(unlabelled()), out=Path("run"), **flags))
+    assert Path("run/graph.png").exists()
     assert json.loads(Path("run/config.json").read_text())["encoder"] == "cnn"
     encode = common.load_encoder("run")
     assert encode(IMAGES).std(0).min() > 0.01

@@ -25,8 +25,7 @@ FOLDER = Path("runs/acf/data-seed0")
 
 
 @pytest.fixture(autouse=True)
-def short_chunks_and_data(monkeypatch, in_an_empty_folder):
-    monkeypatch.setattr(group, "CHUNK", 7)  # 20 steps are three chunks, and one step over
+def short_chunks_and_data(short_chunks, in_an_empty_folder):
     saved(ARRAYS)
 
 

@@ -20,9 +20,9 @@ from acf_jax.training import group
 # Dies once after its first checkpoint, as it would if memory ran out.
 KILLED_ONCE = """
 import os, acf_jax.training.group
-acf_jax.training.group.CHUNK, whole_chunk = 5, train_chunk
+acf_jax.training.group.CHUNK, whole_chunk = 7, train_chunk
 def train_chunk(state, *rest):
-    if state.step[0] == 5 and not os.path.exists("killed"):
+    if state.step[0] == 7 and not os.path.exists("killed"):
         open("killed", "w").close()
         os.kill(os.getpid(), 9)
     return whole_chunk(state, *rest)
@@ -100,18 +100,18 @@ def test_a_users_method_resumes_fails_alone_and_is_skipped_while_it_is_the_same(
     monkeypatch.delenv("TQDM_DISABLE", raising=False)
     saved(unlabelled(), "d.npz")
     Path("mine.py").write_text((ROOT / "acf.py").read_text("utf-8") + KILLED_ONCE)
-    line = "--methods mine.py --data d.npz --workers 1 --grid steps=10 batch-size=32 latent-dim=3"
+    line = "--methods mine.py --data d.npz --workers 1 --grid steps=20 batch-size=32 latent-dim=3"
     with pytest.raises(InputError, match="runs failed: mine/d/noop=99/seed0$"):
         sweep.main(arguments(f"{line} noop=99,2"))
     assert "--noop 99 is out of range" in capsys.readouterr().out
     folder = Path("runs/sweep/mine/d/noop=2/seed0")
-    assert Path("killed").exists() and "| 5/10 " in (folder / "log.txt").read_text("utf-8")
+    assert Path("killed").exists() and "| 7/20 " in (folder / "log.txt").read_text("utf-8")
     assert json.loads((folder / "metrics.json").read_bytes())["held_out_losses"]["total"] > 0
     assert "| mine | d | " in words("runs/sweep/comparison.md")
 
     assert left(f"{line} noop=2 --seeds 0 1", capsys) == ["mine/d/noop=2/seed1"]
     other = left(f"{line} noop=99,2 learning-rate=0.5", capsys)[1]
-    assert other == "mine/d/steps=10,batch-size=32,latent-dim=3,noop=2,learning-rate=0.5/seed0"
+    assert other == "mine/d/steps=20,batch-size=32,latent-dim=3,noop=2,learning-rate=0.5/seed0"
     source = Path("mine.py").read_text()
     Path("mine.py").write_text(source + "# edited\n")
     assert left(f"{line} noop=2", capsys) == []  # this process still runs the code that it read

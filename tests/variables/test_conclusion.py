@@ -18,7 +18,7 @@ from acf_jax.worlds import builtin
 from common import load_variables
 
 
-def test_seeds_end_with_variables_that_load_and_are_compared(capsys):
+def test_seeds_end_with_variables_that_load_and_are_compared(short_chunks, capsys):
     arrays = clean_arrays()
     arrays["action_names"] = np.array(["$x_1", "b", "no-op", "d", "e"])
     small = SMALL | {"figures": True, "variables": True, "num_seeds": 2}
