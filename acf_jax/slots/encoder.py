@@ -16,8 +16,8 @@ from acf_jax.modules import in_pieces
 from acf_jax.nets.layers import MLP
 from acf_jax.nets.standard import Observations, StandardEncoder
 from acf_jax.slots.learning import Examples, learned, ranged, weight
-from acf_jax.slots.points import Points, apart, background_of, points_of
-from acf_jax.slots.things import AREA, COLUMNS, PLACE, SIZE, THINGS, Slots
+from acf_jax.slots.points import Points, apart, background_of, bared, points_of
+from acf_jax.slots.things import AREA, COLUMNS, PLACE, SIZE, THINGS, Slots, covered
 from acf_jax.training.compiling import jit
 
 THUMBNAIL, HIDDEN = 12, 64  # the thumbnail holds what has no place, such as the light in a room
@@ -102,9 +102,13 @@ class SlotEncoder(StandardEncoder):
         return eqx.tree_at(lambda e: (e.feature_mean, e.feature_variance), encoder, statistics)
 
     def refitted(self, frames: UInt8[np.ndarray, "N H W C"]) -> Self:
-        """The same things, with the same looks, also expected where they go in these frames."""
+        """The same things, also expected where they go in these frames, and on what they bare."""
         points = jax.device_put(in_pieces(points_in, self, frames))
-        return eqx.tree_at(lambda e: e.slots, self, ranged(self.slots, points, self.input_shape))
+        wider = eqx.tree_at(lambda e: e.slots, self, ranged(self.slots, points, self.input_shape))
+        things = wider.index(frames)[:, : THINGS * COLUMNS].reshape(len(frames), THINGS, COLUMNS)
+        bare = ~covered(things, self.input_shape)
+        background = bared(np.array(self.background), float(self.floor), frames, bare)
+        return eqx.tree_at(lambda e: e.background, wider, jnp.asarray(background))
 
 
 points_in, features_of = jit(SlotEncoder.points), jit(SlotEncoder.features)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, Int8, UInt8
+from jaxtyping import Array, Bool, Float, Int, Int8, UInt8
 
 POINTS = 256
 COLOURS = 512  # eight levels of three channels
@@ -60,6 +60,23 @@ def background_of(frames: UInt8[np.ndarray, "N H W C"]) -> tuple[np.ndarray, np.
         hidden = rare & shows & (apart(median, ground) > floor)
         background = np.where(hidden[..., None], ground, background)
     return background, np.float32(floor)
+
+
+def bared(
+    background: UInt8[np.ndarray, "H W C"],
+    floor: float,
+    frames: UInt8[np.ndarray, "N H W C"],
+    bare: Bool[np.ndarray, "N H W"],
+) -> UInt8[np.ndarray, "H W C"]:
+    """With the colour that a pixel has whenever no thing covers it, if that is another.
+
+    A thing that seldom left its place is partly in the background, and that ghost pulls its centre.
+    """
+    other = (bare & (apart(frames, background) > floor)).sum(0)
+    stale, background = other > np.maximum(10, 0.9 * bare.sum(0)), background.copy()
+    shown = np.where(bare[:, stale, None], frames[:, stale], np.nan)
+    background[stale] = np.nanmedian(shown, 0)
+    return background
 
 
 def neighbours(side: int) -> Int[np.ndarray, "neighbours 2"]:

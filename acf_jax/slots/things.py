@@ -4,7 +4,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from acf_jax.nets.layers import product
 from acf_jax.slots.points import COLOURS, NEIGHBOURS, Points
@@ -120,6 +120,18 @@ class Slots(eqx.Module):
         bearing *= (mean(away < 0.25) > 0.01) / (jnp.hypot(*bearing) + 1e-6)  # or it has left it
         table = jnp.stack([*columns, *colour, *second, *third, *bearing], -1)
         return table * (area > self.least + 1e-3)[..., None]
+
+
+def covered(
+    things: Float[np.ndarray, "N K columns"], shape: tuple[int, ...]
+) -> Bool[np.ndarray, "N H W"]:
+    """The pixels in a box around any thing that is seen, but the whole foreground."""
+    each = things[:, :-1, :, None]
+    rows, columns = (
+        each[:, :, SEEN] * (np.abs(np.arange(side) - each[:, :, at]) < 2 * each[:, :, size] + 2)
+        for side, at, size in zip(shape[:2], PLACE, SIZE, strict=True)
+    )
+    return rows.swapaxes(1, 2) @ columns > 0
 
 
 def cells(places: Places, shape: tuple[int, ...]) -> Array:

@@ -180,6 +180,16 @@ def test_a_refit_follows_a_thing_onto_new_ground_and_keeps_its_values(run):
     np.testing.assert_array_equal(after[:2], before[:2])
 
 
+def test_a_refit_takes_a_ghost_out_of_the_background_but_puts_no_resting_thing_in(run):
+    encoder = read_encoder(run)
+    true = np.array(encoder.background)
+    haunted = true.copy()
+    haunted[20:24, 21] = 60
+    frames = np.array([dots.picture((4, column)) for column in (*range(10), *[8] * 190)])
+    encoder = eqx.tree_at(lambda e: e.background, encoder, haunted)
+    np.testing.assert_array_equal(encoder.refitted(frames).background, true)
+
+
 def test_variables_that_confuse_more_steps_are_not_taken(run, monkeypatch):
     read = perception.Reader(Path(shutil.copytree(run, "copy")))
     memory = Experience.empty(5000, 2)
@@ -194,9 +204,7 @@ def test_variables_that_confuse_more_steps_are_not_taken(run, monkeypatch):
     assert Path("copy/variables.json").read_bytes() == saved and (memory.values == found).all()
 
 
-def test_the_network_finds_the_corner_and_goes_on_from_its_steps_if_stopped(
-    run, monkeypatch, capsys
-):
+def test_the_network_finds_the_corner_and_goes_on_if_it_is_stopped(run, monkeypatch, capsys):
     args = dataclasses.replace(ARGS, env=None, ckpt=run, out=Path("out"), steps=12_000)
     monkeypatch.setattr(perception, "on_a_grid", lambda _: False)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
