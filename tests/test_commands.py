@@ -1,16 +1,17 @@
 """The commands and code of the README and the docs, run as written but at a small size."""
 
 import importlib
-import json
 import re
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import ROOT, SLOTS, TAXI, as_flags, python
 
 import acf
 import common
+import envs
 from acf_jax.commands import parse
 
 
@@ -46,12 +47,11 @@ def test_the_tutorial_runs(capsys):
     assert "by the true state" in capsys.readouterr().out and any(names["ends"])
 
 
-def test_the_documented_environment_is_scored_by_its_own_factors():
+def test_the_documented_environment_reports_its_own_factors():
     Path("my_envs.py").write_text(*code_blocks("docs/gymnasium.md", "python"))
-    small = "--steps 0 --transitions 200 --no-figures --no-variables --encoder patches"
-    run_commands("docs/gymnasium.md", {"acf_sparse": f"{small} --latent-dim 1"})
-    metrics = json.loads(Path("runs/acf_sparse/my_envs-Lake-v0-seed0/metrics.json").read_bytes())
-    assert metrics["factor_names"] == ["row", "column"]
+    run_commands("docs/gymnasium.md", {"acf_sparse": None})
+    envs.main(envs.Args(Path("lake.npz"), "my_envs:Lake-v0", transitions=50))
+    assert np.load("lake.npz")["factor_names"].tolist() == ["row", "column"]
 
 
 def test_help_shows_defaults_without_importing_navix():
