@@ -143,7 +143,8 @@ class Network:
         self.discounts = np.array([args.discount, args.short_discount])
         self.usual = np.median(memory.rewards[first].clip(-CLIP, CLIP)) / (1 - self.discounts)
         plain = memory.returns(np.zeros((memory.size, 2)), self.discounts, 1, 0)
-        self.unit = np.maximum(np.abs(self.usual), max(1, plain[first].std(0).max() / 2))
+        # In a unit as large as a steady reward's return, actions differ too little to learn from.
+        self.unit = np.maximum(np.abs(self.usual) / 5, max(1, plain[first].std(0).max() / 2))
         # Where an episode goes on after an end, each end is a lost life.
         self.death = (memory.actions[memory.following[first[memory.terminals[first]]]] >= 0).any()
         self.rng, self.owed = rng, 1000.0  # updates on the random steps
