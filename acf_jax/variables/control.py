@@ -10,12 +10,21 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-from acf_jax.variables.steps import Candidate, Steps, earlier, fitted, quantile_bins, short_way
+from acf_jax.variables.steps import (
+    Candidate,
+    Steps,
+    common_move,
+    earlier,
+    fitted,
+    quantile_bins,
+    short_way,
+)
 
 HORIZONS = (1, 2, 4, 8)
 FALSE_ALARMS = 0.01  # a bound on the chance of any, in a whole run
 LEAST_EFFECT = 0.2  # of the usual change: with much data, a slight leak would be significant too
 LEAST_ROBUST_EFFECT = 0.5  # the same where jumps are cut, which makes the usual change small
+LIKELY = 4  # −log p for a further action, once one is known to move the quantity
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,7 @@ class Effects:
     size: Float[np.ndarray, "V A"]  # in the quantity's units; NaN for an action never taken
     signed: Float[np.ndarray, "V A"]  # the mean shift alone
     strength: Float[np.ndarray, "V A"]  # as a share of the usual change; 0 unless significant
+    evidence: Float[np.ndarray, "V A"]  # −log p
 
 
 def circumstances(steps: Steps, variables: Sequence[Candidate]) -> Float[np.ndarray, "N C"]:
@@ -47,9 +57,7 @@ def outcomes(
     change = short_way(variable.values[1, rows + horizon - 1] - now, variable.period)
     change *= variable.shown[0, rows] & variable.shown[1, rows + horizon - 1]
     size = np.abs(change)
-    limit = 3 * np.sum(size**2) / (size.sum() + 1e-12)
-    if robust:  # a common move's size, however far a respawn goes
-        limit = np.quantile(size, 0.4, weights=size**0.5 + 1e-12, method="inverted_cdf")
+    limit = common_move(size) if robust else 3 * np.sum(size**2) / (size.sum() + 1e-12)
     change = np.clip(change, -limit, limit)
     return np.c_[change, np.abs(change), change * np.sign(now - now.mean())]
 
@@ -86,7 +94,7 @@ def effects(
     seen = np.count_nonzero(taken, axis=0) > 0
     spare = len(rows) - known.shape[1] - 2 * len(seen)  # degrees of freedom, at the least
     if spare < 10 or not seen.any():
-        return Effects(*np.zeros((3, len(variables), len(seen))))
+        return Effects(*np.zeros((4, len(variables), len(seen))))
     # A continuous component may act by its size alone, as a speed does whatever the heading.
     causes = np.hstack([taken, np.abs(taken)]) / 2 if continuous else taken
     raw = np.hstack([outcomes(variable, rows, horizon, robust) for variable in variables])
@@ -111,10 +119,11 @@ def effects(
         if pooled:  # twice the evidence is at most a χ², and each action need only contribute
             sure = telling & (gammaincc(len(slope) / 2, evidence.sum(0)) < bound) & (evidence > 1)
         usual = min(np.abs(y[:, 0]).mean(), change[:, 1].mean()) + 1e-12
-        size, strength = (
-            (np.abs(slope) * mask).reshape(-1, len(seen), 3).max((0, 2)) for mask in (telling, sure)
+        size, strength, evidence = (
+            seen * each.reshape(-1, len(seen), 3).max((0, 2))
+            for each in (np.abs(slope) * telling, np.abs(slope) * sure / usual, evidence * telling)
         )
-        found.append([np.where(seen, size, np.nan), slope[: len(seen), 0], seen * strength / usual])
+        found.append([np.where(seen, size, np.nan), slope[: len(seen), 0], strength, evidence])
     return Effects(*np.array(found, float).swapaxes(0, 1))
 
 
@@ -125,33 +134,32 @@ class Control:
     directions: list[int]  # 1 for an action that mostly raises it, −1 for one that lowers it
 
 
+def control(tests: list[tuple[int, float, Effects]], i: int) -> Control | None:
+    """From tests with their horizons and least effects. The actions are those of the surest."""
+    clear = [(h, at) for h, least, at in tests if at.strength[i].max() >= least]
+    if not clear:
+        return None
+    strongest = max(at.strength[i].max() for _, at in clear)
+    delay = min(h for h, at in clear if at.strength[i].max() >= strongest / 3)
+    best = max((at for _, at in clear), key=lambda at: at.evidence[i].sum())
+    strength, signed, size = best.strength[i], best.signed[i], best.size[i]
+    moves = strength >= max(LEAST_EFFECT, 0.15 * strength.max())
+    moves |= (best.evidence[i] > LIKELY) & (size > size[strength.argmax()] / 3)
+    directions = np.sign(signed) * (np.abs(signed) > 0.6 * size) * moves
+    return Control(np.flatnonzero(moves).tolist(), delay, directions.astype(int).tolist())
+
+
 def controls(steps: Steps, variables: Sequence[Candidate]) -> list[Control]:
-    """The actions that move each variable, at the first horizon where they clearly do."""
-    known = circumstances(steps, variables)
+    """The actions that move each variable, and the first horizon at which they clearly do."""
+    known, none = circumstances(steps, variables), Control([], None, [0] * steps.actions.shape[1])
 
-    def tested(pooled: bool, robust: bool) -> list[Effects]:
-        return [effects(steps, variables, known, h, pooled, robust) for h in HORIZONS]
+    def tested(pooled: bool, robust: bool) -> list[tuple[int, float, Effects]]:
+        least = LEAST_ROBUST_EFFECT if robust else LEAST_EFFECT
+        return [(h, least, effects(steps, variables, known, h, pooled, robust)) for h in HORIZONS]
 
-    def strongest(found: list[Effects]) -> Float[np.ndarray, " V"]:
-        return np.max([at.strength for at in found], (0, 2))
-
-    plain = tested(False, False)
-    if pooled := bool(strongest(plain).max() < LEAST_EFFECT):
-        plain = tested(True, False)
+    tests = tested(False, False)
+    if pooled := all(at.strength.max() < least for _, least, at in tests):
+        tests = tested(True, False)
     # A rare effect shows only at its full size, and a common one only once the jumps are cut.
-    robust, result = tested(pooled, True), []
-    hidden = strongest(robust) > np.maximum(2 * strongest(plain), LEAST_ROBUST_EFFECT)
-    for i, variable in enumerate(variables):
-        found = robust if hidden[i] else plain
-        best = np.array([at.strength[i].max() for at in found])
-        if best.max() < LEAST_EFFECT or variable.static:
-            result.append(Control([], None, [0] * steps.actions.shape[1]))
-            continue
-        first = int(np.argmax(best >= max(LEAST_EFFECT, best.max() / 3)))
-        strength = found[first].strength[i]
-        actions = np.flatnonzero(strength >= max(LEAST_EFFECT, 0.15 * strength.max())).tolist()
-        signed, size = found[first].signed[i], found[first].size[i]
-        directions = np.sign(signed) * (np.abs(signed) > 0.6 * size)
-        directions = [int(sign) * (a in actions) for a, sign in enumerate(directions)]
-        result.append(Control(actions, HORIZONS[first], directions))
-    return result
+    tests += tested(pooled, True)
+    return [none if v.static else control(tests, i) or none for i, v in enumerate(variables)]

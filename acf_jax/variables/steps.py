@@ -48,6 +48,11 @@ def short_way(change: np.ndarray, period: float | np.ndarray | None) -> np.ndarr
     return change if period is None else change - period * np.round(change / period)
 
 
+def common_move(sizes: Float[np.ndarray, " N"]) -> float:
+    """The size of a usual change, however many steps make none and however far a respawn goes."""
+    return np.quantile(sizes, 0.4, weights=sizes**0.5 + 1e-12, method="inverted_cdf")
+
+
 def explained(cells: Int[np.ndarray, " N"], y: Float[np.ndarray, " N"]) -> float:
     """The share of the variance of y that lies between the cells."""
     counts, sums = np.bincount(cells), np.bincount(cells, y - y.mean())
@@ -160,12 +165,17 @@ class Candidate:
 
     @cached_property
     def steering(self) -> float:
-        """The share of the variance of its step, or of the step's length, that actions explain."""
-        known, data = np.c_[self.steps.recent, np.abs(self.steps.actions)], self.steps.data
+        """The share of the variance of its step, or of the step's length, that actions explain.
+
+        Jumps are cut to a common move's size, and what is explained by chance is taken off.
+        """
+        data, limit = self.steps.data, common_move(np.abs(self.step)) + 1e-12
         # An episode's first steps have no earlier actions, and may be odd for other reasons.
         begun = earlier(ones := np.ones((len(data), 1)), data)
-        last = np.c_[earlier(self.step[:, None], data), ones, begun, earlier(begun, data)]
-        both = np.c_[self.step, np.abs(self.step)]
-        rest = both - last @ fitted(last, both)
-        left = (both - (known := np.c_[known, last]) @ fitted(known, both)).var(0)
-        return float(max(0, (1 - left / (rest.var(0) + 1e-12)).max() * rest.any()))
+        anyway = np.c_[ones, begun, earlier(begun, data)]
+        known = np.c_[self.steps.recent, np.abs(self.steps.actions), anyway]
+        step = np.clip(self.step / limit, -1, 1)
+        both = np.c_[step, np.abs(step)]
+        rest = both - anyway @ fitted(anyway, both)
+        shares = (known @ fitted(known, rest)).var(0) / (rest.var(0) + 1e-12)
+        return float(max(0, shares.max() - known.shape[1] / len(data)))

@@ -164,3 +164,14 @@ def test_many_slight_effects_add_up_to_a_controllable_variable():
     _, [entry] = find(place[:, None], actions=actions, action_names=names, noop=None)
     directions = np.array(entry["directions"])
     assert entry["controllable"] and directions[::2].sum() > 0 > directions[1::2].sum()
+
+
+def test_every_action_that_moves_a_player_is_listed_though_respawns_drown_most_of_them():
+    rng, size = np.random.default_rng(0), 8000
+    actions, moves = rng.integers(18, size=size), np.resize([0, 1, -1], 18)
+    steps = moves[actions] + (rng.random(size) < 0.02) * rng.normal(0, 30, size)
+    rows, frames = np.arange(size), np.r_[0, steps.cumsum()][:, None].astype(np.float32)
+    data = Transitions(frames, rows, rows + 1, actions, rows // 200, tuple("abcdefghijklmnopqr"), 0)
+    table = Steps(data)
+    [control] = controls(table, [Source(table).linear(0, "input")])
+    assert control.directions == moves.tolist() and control.delay == 1
