@@ -7,7 +7,7 @@ from typing import Any
 from acf_jax.errors import reading, require
 
 FORMAT_VERSION = 3
-VERDICT_VERSION = 7  # raise it with any change to the verdict: older ones are then not compared
+VERDICT_VERSION = 8  # raise it with any change to the verdict: older ones are then not compared
 CONFIG, ENCODER, STATE = "config.json", "encoder.npz", "state.npz"
 LOSSES, METRICS, MODEL = "losses.csv", "metrics.json", "model.npz"
 CONFIG_KEYS = (

@@ -43,17 +43,33 @@ def pixel_lines(entries: list[Entry], values: np.ndarray, where: np.ndarray) -> 
         yield fitted(line, pixels[seen]).round(3).tolist() if entry["axis"] else None
 
 
+def candidates(variables: Variables, entries: list[Entry], steps: Steps) -> list[Candidate]:
+    """The variables on these steps, with the values that the wrapper would give."""
+    read, data = variables(steps.data.frames), steps.data
+    values, seen = along(entries, read, data), read[[data.source, data.target]] != OFF_SCREEN
+    return [
+        Candidate(
+            steps,
+            variables.readouts[i],
+            values[..., i].astype(float),
+            e.get("reads", "latent"),
+            *map(e.get, ("levels", "period", "thing")),
+            seen=seen[..., i],
+        )
+        for i, e in enumerate(entries)
+    ]
+
+
 def measured(
     variables: Variables, entries: list[Entry], steps: Steps, marks: list[Candidate]
 ) -> list[Entry]:
     """The entries, each with its agreement with a second opinion on these steps."""
-    read, found = variables(steps.data.frames), []
-    values, seen = along(entries, read, steps.data).astype(float), (read != OFF_SCREEN).mean(0)
-    agreements = landmarks.agreements(values[0], entries, marks)
+    own, found = candidates(variables, entries, steps), []
+    agreements = landmarks.agreements(own, [e["controllable"] for e in entries], marks)
     for i, e in enumerate(entries):
         if e.get("adds"):  # a count has no place, but the actions are a second opinion on it
-            agreements[i] = accuracy(steps, values[..., i], e["adds"], e["levels"])
-        found.append({"reliability": None} | e | {"agreement": agreements[i], "seen": seen[i]})
+            agreements[i] = accuracy(steps, own[i].values, e["adds"], e["levels"])
+        found.append({"reliability": None} | e | {"agreement": agreements[i]})
     return found
 
 
@@ -112,7 +128,7 @@ def conclude(
         "action_names": list(train.action_names),
         "net_action_effects": net_action_effects(steps, latents),
         "variables": entries,
-        "agreement": landmarks.steered_diagonal(values, entries, marks),
+        "agreement": landmarks.steered_diagonal(candidates(variables, entries, steps), marks),
         "coverage": trust.coverage(values, held_out, known, train),
         "missed_actions": trust.missed_actions(entries, sample(train, 10_000)),
         "variable_scores": variable_scores(values, entries, held_out),

@@ -14,18 +14,15 @@ from jaxtyping import Float, UInt8
 from acf_jax.data.transitions import Transitions
 from acf_jax.scoring.scores import diagonal
 from acf_jax.slots.points import COLOURS, background_of
-from acf_jax.variables.control import controls
-from acf_jax.variables.description import Entry
 from acf_jax.variables.proposals import MOST_INPUTS, Source, is_one_hot
 from acf_jax.variables.steps import Candidate, Steps, cells_of, explained, thinned
 
-MOST_GROUPS = 8
+FACTORS = 3  # that the verdict looks for
 SELDOM = 0.1  # the share of frames that must show a landmark
 LIVELY = 0.05  # a pixel that changes less often than this, as a score's does, counts for less
-ALIKE = 0.75  # the correlation from which two landmarks are taken for two colours of one thing
-ABSENCE = 0.1  # of many rare colours, one will agree with any patch of light
+STANDING = 0.15  # of many poor landmarks, one will agree with any patch of light
 UNKNOWN = 0.5  # the agreement where there is no landmark, as in a one-hot vector
-Values = Float[np.ndarray, "N V"]
+Scores = Float[np.ndarray, "L V"]
 Column = Float[np.ndarray, " N"]
 
 
@@ -62,9 +59,13 @@ def landmarks(data: Transitions) -> list[Candidate]:
     return [landmark for landmark in found if landmark.noise < 0.6]
 
 
-def is_common(landmark: Candidate) -> bool:
-    """One that is not may still be a thing's, if that has another colour in each episode."""
-    return bool(landmark.shown.mean() > 0.5)
+def merit(quantity: Candidate) -> float:
+    """How like a controllable factor it is: steered, smooth and often shown."""
+    steps, values = quantity.step[quantity.shown.all(0)], quantity.values[quantity.shown]
+    if not (len(steps) and values.std()):
+        return 1e-9
+    autocorrelation = max(0, 1 - np.mean(steps**2) / (2 * values.var()))
+    return quantity.steering**0.5 * autocorrelation**4 * quantity.shown.mean() + 1e-9
 
 
 def partial_r2(y: Column, own: Column, other: Column) -> float:
@@ -75,75 +76,77 @@ def partial_r2(y: Column, own: Column, other: Column) -> float:
     return explained(pairs, rest) if rest.var() > 0.01 * y.var() else 0.0
 
 
-def r2_matrix(
-    values: Values, entries: list[Entry], among: list[Candidate]
-) -> Float[np.ndarray, "L V"]:
+def r2_matrix(variables: list[Candidate], found: list[Candidate]) -> Scores:
     """Each landmark's R² from each variable, in the frames that show the landmark.
 
-    A latent may mix things, so it must explain a common landmark alone. What is measured on a
-    thing need only be accurate, and may do so beside another, as an arm's two joints place its tip.
+    A latent may mix things, so it must explain a landmark alone. What is measured on a thing need
+    only be accurate, and may do so beside another, as an arm's two joints place its tip.
     """
-    measured = np.array([entry.get("thing") is not None for entry in entries], bool)
-    cells, scores = [*map(cells_of, values.T)], np.zeros((len(among), len(entries)))
-    for landmark, r2 in zip(among, scores, strict=True):
+    values = np.array([variable.values[0] for variable in variables])
+    measured = np.array([variable.thing is not None for variable in variables], bool)
+    cells, scores = [*map(cells_of, values)], np.zeros((len(found), len(variables)))
+    for landmark, r2 in zip(found, scores, strict=True):
         rows = landmark.shown[0]
         y = landmark.values[0, rows]
-        r2[:] = [explained(each[rows], y) for each in cells] * (measured | is_common(landmark))
+        r2[:] = [explained(each[rows], y) for each in cells]
         ranked = [i for i in np.argsort(-r2) if measured[i]]
         for i in ranked if len(ranked) > 1 else ():
             other = ranked[int(i == ranked[0])]
-            r2[i] = max(r2[i], partial_r2(y, values[rows, i], values[rows, other]))
+            r2[i] = max(r2[i], partial_r2(y, values[i, rows], values[other, rows]))
     return scores
 
 
-def agreements(values: Values, entries: list[Entry], found: list[Candidate]) -> list[float]:
-    """Each variable's best R² for a landmark, less a little if none so good is in many frames."""
-    if not found:
-        return [UNKNOWN] * len(entries)
-    shown = np.array([landmark.shown[0] for landmark in found])
+def blamed(r2: Scores, variables: list[Candidate], found: list[Candidate]) -> Scores:
+    """The R² for the factor behind each landmark, which has errors of its own.
 
-    def best(r2: Float[np.ndarray, " L"]) -> float:
-        order = np.argsort(-r2)
-        covered = np.logical_or.accumulate(shown[order]).mean(1)
-        return float((r2[order] * covered**ABSENCE).max())
-
-    return [*map(best, r2_matrix(values, entries, found).T)]
+    Where the two differ, the one of less merit takes more of the blame. A latent was trained
+    to be steered, so its merit says nothing.
+    """
+    ratios = np.minimum(np.c_[[*map(merit, found)]] / [*map(merit, variables)], 2)
+    return r2 ** np.where([variable.thing is None for variable in variables], 1, ratios)
 
 
-def merit(landmark: Candidate) -> float:
-    return landmark.steering**0.5 * (1 - landmark.noise) ** 4 * landmark.shown.mean() + 1e-6
+def agreements(
+    variables: list[Candidate], controllable: list[bool], found: list[Candidate]
+) -> list[float]:
+    """Each variable's best R² for a landmark. What the agent moves needs one of some merit.
+
+    Anything else needs landmarks that many frames show, though its colour may change by episode.
+    """
+    if not (variables and found):
+        return [UNKNOWN] * len(variables)
+    r2, merits = r2_matrix(variables, found), np.c_[[*map(merit, found)]]
+    steered = blamed(r2, variables, found) * (merits / merits.max()) ** STANDING
+    order, shown = np.argsort(-r2, 0), np.array([landmark.shown[0] for landmark in found])
+    covered = np.transpose([np.logical_or.accumulate(shown[o]).mean(1) for o in order.T])
+    others = np.take_along_axis(r2, order, 0) * covered**STANDING
+    return np.where(controllable, steered.max(0), others.max(0)).tolist()
 
 
 def correlation(a: Candidate, b: Candidate) -> float:
     both = [each.values[0, a.shown[0] & b.shown[0]] for each in (a, b)]
-    return abs(np.corrcoef(both)[0, 1]) if len(both[0]) and all(map(np.ptp, both)) else 0
+    return abs(np.corrcoef(both)[0, 1]) if len(both[0]) > 50 and all(map(np.ptp, both)) else 0
 
 
-def steered(found: list[Candidate]) -> list[list[Candidate]]:
-    """Groups that move together, less those that no action clearly moves, if any does."""
-    groups: list[list[Candidate]] = []
-    for landmark in sorted(filter(is_common, found), key=merit, reverse=True):
-        alike = [correlation(landmark, group[0]) for group in groups]
-        if max(alike, default=0) > ALIKE:
-            groups[np.argmax(alike)].append(landmark)
-        elif len(groups) < MOST_GROUPS:
-            groups.append([landmark])
-    moved = controls(found[0].steps, [group[0] for group in groups]) if groups else []
-    return [g for g, control in zip(groups, moved, strict=True) if control.actions] or groups
+def factors(found: list[Candidate]) -> Float[np.ndarray, "F L"]:
+    """The merit that each landmark gives each of a few factors, by matching pursuit.
 
-
-def steered_diagonal(values: Values, entries: list[Entry], found: list[Candidate]) -> float:
-    """The mean R² of the steered groups, when each needs a variable of its own.
-
-    A colour that two things share is a group by itself, so large groups count for far more.
-    A group's best R² would not do: some colour in it mixes things just as a wrong variable does.
+    The best landmark stands for a factor, with those most like it. Any that resembles it then
+    loses its merit, as a colour that two things share is no further factor.
     """
-    if not (entries and (groups := steered(found))):
+    left, shares = np.array([*map(merit, found)]), []
+    for _ in range(FACTORS):
+        alike = np.array([correlation(found[left.argmax()], landmark) for landmark in found])
+        shares.append(left * alike**8)
+        left = left * (1 - alike**2) ** 2
+    return np.array(shares)
+
+
+def steered_diagonal(variables: list[Candidate], found: list[Candidate]) -> float:
+    """The factors' mean R², when each needs a variable of its own. The surer count for more."""
+    if not (variables and found and (shares := factors(found)).any()):
         return UNKNOWN
-    r2, weights = np.zeros((len(entries), len(groups))), np.zeros(len(groups))
-    for n, group in enumerate(groups):
-        merits = np.array([*map(merit, group)])
-        r2[:, n] = np.average(r2_matrix(values, entries, group), 0, merits**2)
-        weights[n] = merits.sum() ** 3
-    uses = [3 if entry.get("reads") == "angle" else 1 for entry in entries]  # row, column and tilt
-    return float(diagonal(r2.repeat(uses, 0) * weights).sum() / weights.sum())
+    weights, r2 = shares.sum(1), blamed(r2_matrix(variables, found), variables, found)
+    r2 = shares @ r2 * weights[:, None] / (weights**2).sum()
+    uses = [3 if v.reads == "angle" else 1 for v in variables]  # for a row, a column and a tilt
+    return float(diagonal(r2.T.repeat(uses, 0)).sum())

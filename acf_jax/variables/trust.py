@@ -16,16 +16,14 @@ from acf_jax.variables.landmarks import UNKNOWN
 from acf_jax.variables.steps import thinned
 
 Measures = dict[str, float]
-RELIABILITY = {"bias": -3.18, "agreement": 7.28}
+RELIABILITY = {"bias": -13.5, "agreement": 17.0}
 DOUBTFUL = 0.8  # a verdict under this prints a warning, and a reliability is not relied on
 RECALLED = 500  # held-out frames, for the coverage
 LEAST_STEPS = 10
 
 
 def terms(entry: Entry) -> Measures:
-    """What the agent moves has a state even while it is unseen, of which its value is a guess."""
-    seen = entry["seen"] if entry["controllable"] else 1
-    return {"bias": 1, "agreement": seen * entry["agreement"] ** 4}
+    return {"bias": 1, "agreement": entry["agreement"]}
 
 
 def reliability(entry: Entry) -> float:

@@ -7,6 +7,7 @@ import pytest
 
 from acf_jax.data.transitions import Transitions
 from acf_jax.variables import landmarks, trust
+from acf_jax.variables.steps import Candidate
 
 MOVES = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])
 
@@ -30,9 +31,31 @@ def scene():
     return data, landmarks.landmarks(data), *states[source].T.astype(float)
 
 
-def diagonal(found, *columns):
-    entries = [{"controllable": True}] * len(columns)
-    return landmarks.steered_diagonal(np.transpose(columns), entries, found)
+def variables(found, columns, thing=None):
+    """Each column holds a value before each step, which is also the one after the last."""
+    like = found[0] if found else Candidate(None, None, None, "latent")
+    pairs = (
+        np.stack([c, np.where(np.arange(len(c)) % 25 < 24, np.roll(c, -1), c)]) for c in columns
+    )
+    return [dataclasses.replace(like, values=pair, thing=thing, seen=None) for pair in pairs]
+
+
+def diagonal(found, *columns, thing=None):
+    return landmarks.steered_diagonal(variables(found, columns, thing), found)
+
+
+def rated(found, columns, thing=None, controllable=True):
+    flags = [controllable] * len(columns)
+    agreements = landmarks.agreements(variables(found, columns, thing), flags, found)
+    return [trust.reliability({"agreement": each}) > 0.8 for each in agreements]
+
+
+def mixed(found, row, wanderer):
+    """The landmark of the player's row, and one of a colour that it shares with the wanderer."""
+    own, other = (
+        max(found, key=lambda c: np.corrcoef(c.values[0], y)[0, 1]) for y in (row, wanderer)
+    )
+    return own, dataclasses.replace(own, values=own.values + 0.8 * other.values)
 
 
 def test_the_diagonal_is_of_what_the_actions_move_and_each_thing_needs_its_own_variable(scene):
@@ -45,19 +68,22 @@ def test_the_diagonal_is_of_what_the_actions_move_and_each_thing_needs_its_own_v
 
 def test_a_mixture_is_not_vouched_for_by_a_colour_that_mixes_as_it_does(scene):
     _, found, row, column, wanderer = scene
-    own = max(found, key=lambda c: abs(np.corrcoef(c.values[0], row)[0, 1]))
-    other = max(found, key=lambda c: abs(np.corrcoef(c.values[0], wanderer)[0, 1]))
-    shared = dataclasses.replace(own, values=own.values + 0.8 * other.values)
+    own, shared = mixed(found, row, wanderer)
     assert diagonal([own, shared], shared.values[0]) < 0.8 < diagonal([own, shared], row)
+
+
+def test_a_thing_that_is_better_steered_than_its_only_landmark_takes_less_of_the_blame(scene):
+    _, found, row, _, wanderer = scene
+    only = mixed(found, row, wanderer)[1:]
+    assert diagonal(only, row, thing=0) > diagonal(only, row) + 0.05
+    assert diagonal(only, wanderer, thing=0) < diagonal(only, wanderer) - 0.05
 
 
 def test_a_true_factor_is_reliable_whoever_moves_it_and_a_mixture_is_not(scene):
     _, found, row, column, wanderer = scene
-    values, entry = np.c_[row, wanderer, row + wanderer, row + column], {"controllable": True}
-    agreements = landmarks.agreements(values, [entry] * 4, found)
-    rated = [trust.reliability(entry | {"agreement": each, "seen": 1}) for each in agreements]
-    assert min(rated[:2]) > 0.8 and max(rated[2:]) < 0.3
-    assert trust.reliability(entry | {"agreement": agreements[0], "seen": 0.4}) < 0.5
+    assert rated(found, [row, row + wanderer, row + column]) == [True, False, False]
+    assert rated(found, [wanderer, row + wanderer], controllable=False) == [True, False]
+    assert rated(found, [wanderer]) == [False]  # if the actions seem to move it, it is a mixture
 
 
 def test_a_small_player_has_landmarks_among_many_larger_things(scene):
@@ -71,19 +97,13 @@ def test_a_small_player_has_landmarks_among_many_larger_things(scene):
     assert landmarks.landmarks(dataclasses.replace(data, frames=0 * data.frames)) == []
 
 
-def rated(found, columns, thing):
-    entries = [{"controllable": True, "thing": thing, "seen": 1}] * len(columns)
-    agreements = landmarks.agreements(np.transpose(columns), entries, found)
-    return [trust.reliability(entries[0] | {"agreement": each}) > 0.8 for each in agreements]
-
-
 def test_a_second_joint_is_vouched_for_beside_the_first_unless_it_is_a_latent(scene):
     landmark, rng = scene[1][0], np.random.default_rng(0)
-    first, second, idle = rng.uniform(0, 2 * np.pi, (3, 5000))
+    first, second, idle = rng.uniform(0, 2 * np.pi, (3, 1500))
     places = np.cos(first), np.cos(first) + 0.5 * np.cos(first + second)
     found = [dataclasses.replace(landmark, values=np.stack([y, y]), seen=None) for y in places]
-    assert rated(found, [first, second, idle], thing=0) == [True, True, False]
-    assert rated(found, [first, second, idle], thing=None) == [True, False, False]
+    assert rated(found, [first, second, idle], 0, controllable=False) == [True, True, False]
+    assert rated(found, [first, second, idle], None, controllable=False) == [True, False, False]
 
 
 def test_a_thing_with_another_colour_in_each_episode_still_has_landmarks(scene):
@@ -91,7 +111,7 @@ def test_a_thing_with_another_colour_in_each_episode_still_has_landmarks(scene):
     frames, colours = data.frames.copy(), np.array([(0, 0, 1), (0, 1, 0), (0, 1, 1), (1, 1, 1)])
     frames[:, 27:] = frames[:, 27:, :, 2:] * colours[np.arange(len(frames)) // 26 % 4, None, None]
     found = landmarks.landmarks(dataclasses.replace(data, frames=frames))
-    assert rated(found, [wanderer], thing=0) == [True]
+    assert rated(found, [wanderer], 0, controllable=False) == [True]
 
 
 def test_a_vector_is_its_own_landmarks_unless_it_is_one_hot(scene):
@@ -105,5 +125,5 @@ def test_a_vector_is_its_own_landmarks_unless_it_is_one_hot(scene):
     one_hot = np.eye(100, dtype=np.float32)[state.astype(int) @ [10, 1]]
     agreement = diagonal(landmarks.landmarks(dataclasses.replace(data, frames=one_hot)), row)
     metrics = {"agreement": agreement, "coverage": 1, "missed_actions": [], "action_names": "ab"}
-    metrics["variables"] = [{"controllable": True, "seen": 1, "agreement": agreement}]
+    metrics["variables"] = [{"controllable": True, "agreement": agreement}]
     assert "no landmark" in trust.warnings(metrics)[0]
