@@ -74,9 +74,9 @@ def figures(grids: tuple[Grid, ...]) -> dict[str, str]:
 
 
 def blocks() -> dict[str, render.Table]:
-    every, untuned = figures(CHECK), figures(CHECK[-1:])
-    lines = ([name, every[name], untuned[name]] for name in every)
-    return {"calibration": [["", "all 18 environments", "the 6 outside tuning"], *lines]}
+    seen, unseen = figures(CHECK[:-1]), figures(CHECK[-1:])
+    lines = ([name, unseen[name], seen[name]] for name in seen)
+    return {"calibration": [["", "outside tuning", "tuned on, with other seeds"], *lines]}
 
 
 def draw(figure: Figure) -> None:

@@ -23,10 +23,13 @@ SUITE = {
     for env_id, own in grids.SUITE
     for name, flags in public(env_id, **{flag: value for flag, [value] in own.items()}).items()
 }
-GAMES = ("Seaquest", "MsPacman", "Berzerk", "Freeway", "YarsRevenge")
+GAMES = ("Seaquest", "MsPacman", "Berzerk", "Freeway", "YarsRevenge", "Riverraid", "ChopperCommand")
 TUNED = public(*(f"ALE/{game}-v5" for game in GAMES), "MiniGrid-DoorKey-6x6-v0")
+UNSEEN = "SpaceInvaders Phoenix Carnival Centipede DonkeyKong Galaxian Gopher MarioBros".split()
+GRIDS = ("LavaGapS7", "DistShift1", "GoToDoor-6x6", "RedBlueDoors-6x6")
 UNTUNED = public(
-    *("ALE/SpaceInvaders-v5", "ALE/Phoenix-v5", "MiniGrid-LavaGapS7-v0", "MiniGrid-DistShift1-v0"),
+    *(f"ALE/{game}-v5" for game in UNSEEN),
+    *(f"MiniGrid-{grid}-v0" for grid in GRIDS),
     *("MountainCar-v0", "CliffWalking-v1"),
 )
 PUBLIC = SUITE | TUNED | UNTUNED

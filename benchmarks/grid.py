@@ -90,7 +90,7 @@ PARTS = Grid(
         in_suite(f"no-{term}", f"no {term} term", variables=False, **{f"{term}_weight": 0.0})
         for term in TERMS
     ),
-    ("Unlock", "CartPole", "Boxing"),
+    SUITE.envs,
     SEEDS[:1],
 )
 # Good and poor runs, to fit reliability on some environments and to check it on others

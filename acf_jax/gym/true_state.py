@@ -1,7 +1,7 @@
 """The true factors of the environments that we know, for scoring only.
 
 Atari's are the bytes of memory that AtariARI labels (Anand et al. 2019, "Unsupervised State
-Representation Learning in Atari"), but for Phoenix's, which is OCAtari's (Delfosse et al. 2023).
+Representation Learning in Atari") and, for the games that it lacks, OCAtari (Delfosse et al. 2023).
 """
 
 import math
@@ -80,7 +80,7 @@ GAMES = {
     "ms_pacman": {"x": byte(10), "y": byte(16)},
     "yars_revenge": {"x": byte(32), "y": byte(31)},
     "space_invaders": {"x": byte(28)},
-    "phoenix": {"x": byte(94)},
+    "riverraid": {"x": byte(51)},
     "freeway": {"y": byte(14)},
     "berzerk": {"x": byte(19), "y": byte(11)},
     "tennis": {
@@ -91,6 +91,18 @@ GAMES = {
         "ball x": byte(16, False),
         "ball y": byte(17, False),
     },
+    # OCAtari's
+    "phoenix": {"x": byte(94)},
+    "galaxian": {"x": byte(100)},
+    "gopher": {"x": byte(31)},
+    "carnival": {"x": byte(2)},
+    "donkey_kong": {"x": byte(19), "y": byte(27)},
+    "mario_bros": {"x": byte(44), "y": byte(42)},
+    "centipede": {
+        "x": byte(111, shown=lambda ram: ram[35] == 22),
+        "y": byte(113, shown=lambda ram: ram[35] == 22),
+    },
+    "chopper_command": {"x": byte(71), "y": byte(72)},
 }
 # By how the id begins
 OTHERS = {
