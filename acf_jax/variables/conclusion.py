@@ -53,7 +53,9 @@ def candidates(variables: Variables, entries: list[Entry], steps: Steps) -> list
             variables.readouts[i],
             values[..., i].astype(float),
             e.get("reads", "latent"),
-            *map(e.get, ("levels", "period", "thing")),
+            e["levels"],
+            e.get("period"),
+            e.get("thing"),
             seen=seen[..., i],
         )
         for i, e in enumerate(entries)

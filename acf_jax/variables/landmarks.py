@@ -99,10 +99,10 @@ def r2_matrix(variables: list[Candidate], found: list[Candidate]) -> Scores:
 def blamed(r2: Scores, variables: list[Candidate], found: list[Candidate]) -> Scores:
     """The R² for the factor behind each landmark, which has errors of its own.
 
-    Where the two differ, the one of less merit takes more of the blame. A latent was trained
-    to be steered, so its merit says nothing.
+    Where the two differ, the one of less merit takes more of the blame, though never all. A latent
+    was trained to be steered, so its merit says nothing.
     """
-    ratios = np.minimum(np.c_[[*map(merit, found)]] / [*map(merit, variables)], 2)
+    ratios = np.clip(np.c_[[*map(merit, found)]] / [*map(merit, variables)], 0.25, 2)
     return r2 ** np.where([variable.thing is None for variable in variables], 1, ratios)
 
 

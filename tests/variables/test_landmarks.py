@@ -77,6 +77,8 @@ def test_a_thing_that_is_better_steered_than_its_only_landmark_takes_less_of_the
     only = mixed(found, row, wanderer)[1:]
     assert diagonal(only, row, thing=0) > diagonal(only, row) + 0.05
     assert diagonal(only, wanderer, thing=0) < diagonal(only, wanderer) - 0.05
+    idle = mixed(found, wanderer, wanderer)[:1]  # of no merit, and no witness for the player
+    assert diagonal(idle, row, thing=0) < 0.6
 
 
 def test_a_true_factor_is_reliable_whoever_moves_it_and_a_mixture_is_not(scene):
