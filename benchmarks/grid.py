@@ -97,7 +97,7 @@ PARTS = Grid(
 JUDGED = (OURS, BESIDE[2], in_suite("patches", "no slots, 400 steps", encoder="patches", steps=400))
 FITTED = ("Pong", "Frostbite", "Unlock", "Acrobot", "CartPole", "FrozenLake")
 CALIBRATION = (
-    Grid(JUDGED, FITTED, (100,)),
+    Grid(JUDGED, (*FITTED, *datasets.TUNED), (100,)),
     Grid((SPARSE, ACF), ("taxi", "doorkey", "fourrooms-ball"), (100,)),
 )
 CHECK = (
