@@ -16,7 +16,7 @@ from acf_jax.variables.landmarks import UNKNOWN
 from acf_jax.variables.steps import thinned
 
 Measures = dict[str, float]
-RELIABILITY = {"bias": -8.02, "agreement": 11.58}
+RELIABILITY = {"bias": -9.08, "agreement": 11.98}
 DOUBTFUL = 0.8  # a verdict under this prints a warning, and a reliability is not relied on
 RECALLED = 500  # held-out frames, for the coverage
 LEAST_STEPS = 10
