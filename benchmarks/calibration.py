@@ -40,12 +40,12 @@ def variables(found: list[Run]) -> tuple[list[trust.Entry], np.ndarray]:
     return [entry for entry, _ in pairs], np.array([right for _, right in pairs])
 
 
-def fit() -> trust.Measures:
+def fit() -> tuple[float, ...]:
     """The weights of greatest likelihood."""
     entries, right = variables(runs(CALIBRATION))
-    x = np.array([[trust.terms(entry)[name] for name in trust.RELIABILITY] for entry in entries])
+    x = np.array([[1, entry["agreement"]] for entry in entries])
     best = minimize(lambda w: np.logaddexp(0, (1 - 2 * right) * (x @ w)).sum(), 0 * x[0]).x
-    return dict(zip(trust.RELIABILITY, best.round(2).tolist(), strict=True))
+    return tuple(best.round(2).tolist())
 
 
 def checked(grids: tuple[Grid, ...] = CHECK) -> tuple[np.ndarray, ...]:

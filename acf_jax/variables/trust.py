@@ -15,21 +15,16 @@ from acf_jax.variables.description import Entry
 from acf_jax.variables.landmarks import UNKNOWN
 from acf_jax.variables.steps import thinned
 
-Measures = dict[str, float]
-RELIABILITY = {"bias": -9.08, "agreement": 11.98}
+RELIABILITY = -9.08, 11.98  # the bias and the slope
 DOUBTFUL = 0.8  # a verdict under this prints a warning, and a reliability is not relied on
 RECALLED = 500  # held-out frames, for the coverage
 LEAST_STEPS = 10
 
 
-def terms(entry: Entry) -> Measures:
-    return {"bias": 1, "agreement": entry["agreement"]}
-
-
 def reliability(entry: Entry) -> float:
     """A logistic function of the variable's agreement with a landmark."""
-    logit = sum(RELIABILITY[name] * term for name, term in terms(entry).items())
-    return float(1 / (1 + np.exp(-logit)))
+    bias, slope = RELIABILITY
+    return float(1 / (1 + np.exp(-bias - slope * entry["agreement"])))
 
 
 def missed_actions(entries: Sequence[Entry], data: Transitions) -> list[int]:
