@@ -44,10 +44,14 @@ def diagonal(found, *columns, thing=None):
     return landmarks.steered_diagonal(variables(found, columns, thing), found)
 
 
-def rated(found, columns, thing=None, controllable=True):
+def reliabilities(found, columns, thing=None, controllable=True):
     flags = [controllable] * len(columns)
     agreements = landmarks.agreements(variables(found, columns, thing), flags, found)
-    return [trust.reliability({"agreement": each}) > 0.8 for each in agreements]
+    return [trust.reliability({"agreement": each}) for each in agreements]
+
+
+def rated(found, columns, thing=None, controllable=True):
+    return [each > 0.8 for each in reliabilities(found, columns, thing, controllable)]
 
 
 def mixed(found, row, wanderer):
@@ -83,8 +87,11 @@ def test_a_thing_that_is_better_steered_than_its_only_landmark_takes_less_of_the
 
 def test_a_true_factor_is_reliable_whoever_moves_it_and_a_mixture_is_not(scene):
     _, found, row, column, wanderer = scene
-    assert rated(found, [row, row + wanderer, row + column]) == [True, False, False]
-    assert rated(found, [wanderer, row + wanderer], controllable=False) == [True, False]
+    for true, controllable in ((row, True), (wanderer, False)):
+        own, *mixtures = reliabilities(
+            found, [true, row + wanderer, row + column], None, controllable
+        )
+        assert own > 0.8 and max(mixtures) < 0.3
     assert rated(found, [wanderer]) == [False]  # if the actions seem to move it, it is a mixture
 
 
